@@ -1,0 +1,57 @@
+/* The per-CPU window map. A flood from a key that is over its limit ends here, in private memory.
+ */
+#pragma once
+
+#include "budget.h"
+
+/* An entry this long unused gives way. Sooner, and offenders that share one would take turns. */
+#define CPU_WINDOW_IDLE_NS (SECOND_NS / 4)
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, WEIR_CPU_WINDOWS);
+    __type(key, __u32);
+    __type(value, struct weir_cpu_window);
+} cpu_windows SEC(".maps");
+
+INLINE struct weir_cpu_window* cpu_window_of(const struct charge* charge) {
+    return element(&cpu_windows, (charge->hash >> 20) % WEIR_CPU_WINDOWS);
+}
+
+INLINE bool holds_key(const struct weir_cpu_window* window, const struct charge* charge) {
+    return window->scope == charge->scope && same_address(&window->id, &charge->id);
+}
+
+/* Refuses the charge, if this CPU knows that the shared table would. */
+INLINE bool refuse_from_memory(struct weir_cpu_window* window, struct charge* charge,
+                               __u64 generation) {
+    if (!holds_key(window, charge))
+        return false;
+    if (window->generation == generation && charge->now_ns < window->over_until_ns) {
+        window->offered += charge->amount;
+        window->refused_at_ns = charge->now_ns;
+        charge->refused_until_ns = window->over_until_ns;
+        return true;
+    }
+    if (window->offered)
+        budget_add_refusals(window);
+    return false;
+}
+
+INLINE void remember_refusal(struct weir_cpu_window* window, const struct charge* charge,
+                             __u64 generation) {
+    const bool in_use = charge->now_ns < window->over_until_ns &&
+                        charge->now_ns < window->refused_at_ns + CPU_WINDOW_IDLE_NS;
+    if (in_use && !holds_key(window, charge))
+        return;
+    if (window->offered)
+        budget_add_refusals(window);
+    window->id = charge->id;
+    window->scope = charge->scope;
+    window->opened = charge->opened;
+    window->generation = generation;
+    window->over_until_ns = charge->refused_until_ns;
+    window->offered = 0;
+    window->refused_at_ns = charge->now_ns;
+    window->hash = charge->hash;
+}

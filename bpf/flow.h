@@ -1,0 +1,87 @@
+/* What is known of one proved connection. Each direction has its own half and its own writer. */
+#pragma once
+
+#include "http_framer.h"
+
+enum flow_mode {
+    FLOW_FRAMED,
+    FLOW_UNSYNCHRONISED, /* The framer does not know where requests begin. */
+    FLOW_OPAQUE,
+};
+
+enum client_flag {
+    CLIENT_SPOKE_HTTP = 1 << 0,
+    CLIENT_DECIDED = 1 << 1, /* The request being read has been charged. */
+    CLIENT_PIPELINED = 1 << 2,
+    CLIENT_ASKED_HEAD = HTTP_IS_HEAD,
+    CLIENT_ASKED_CONNECT = HTTP_IS_CONNECT,
+};
+
+struct client_side {
+    struct http_framer framer;
+    __u32 next;     /* The first byte that weir has not seen or skipped. */
+    __u32 turn_seq; /* The server's `next` when the client last began to speak. */
+    __u16 requests;
+    __u8 mode;
+    __u8 flags;
+};
+
+enum server_flag {
+    SERVER_SPOKE_HTTP = 1 << 0,
+    SERVER_INTERIM = 1 << 1,        /* Its last word was a 1xx, so a body may follow. */
+    SERVER_MAYBE_BODILESS = 1 << 2, /* The last head may have answered a HEAD. */
+    SERVER_UNTIL_CLOSE = 1 << 3,
+    SERVER_TUNNEL = 1 << 4, /* It accepted an upgrade or a CONNECT, or never spoke HTTP. */
+    SERVER_CLOSED = 1 << 5,
+};
+
+struct server_side {
+    struct http_framer framer;
+    __u32 next;
+    __u32 acked; /* What the server has acknowledged. */
+    __u16 responses;
+    __u8 flags;
+};
+
+enum flow_fate {
+    FATE_OPEN,
+    FATE_ANSWERED, /* weir has answered and closed; the server hears nothing more. */
+    FATE_RESET,
+};
+
+struct flow {
+    __u64 hash;
+    __u32 busy; /* Held by the CPU that is reading the client's bytes. */
+    __u32 seen_s;
+    struct client_side client;
+    struct server_side server;
+    __u64 refused_until_ns;
+    __u32 refused_seq;
+    __u32 refused_generation;
+    __u32 client_acked;
+    __u32 client_isn;
+    __u16 status;
+    __u8 fate;
+    __u8 reset_due; /* The server has yet to be told. */
+};
+_Static_assert(sizeof(struct flow) == 128, "a flow is two cache lines");
+
+/* Positive if `seq` comes after `other`, across a wrap too. */
+INLINE __s32 seq_distance(__u32 seq, __u32 other) { return (__s32)(seq - other); }
+
+/* Responses beyond the requests that were charged. Negative while the server owes one. */
+INLINE int unpaid_responses(const struct flow* flow, const struct client_side* client) {
+    return (__s16)(flow->server.responses - client->requests);
+}
+
+/* Whether the server has said all that it had to say. */
+INLINE bool server_is_idle(const struct flow* flow, const struct client_side* client) {
+    const struct server_side* server = &flow->server;
+    if (server->flags & (SERVER_UNTIL_CLOSE | SERVER_TUNNEL))
+        return false;
+    /* Responses that cannot be framed leave one sign: that the server has spoken. */
+    if (server->framer.state == HTTP_LOST)
+        return server->next != client->turn_seq;
+    return unpaid_responses(flow, client) >= 0 && server->framer.state == HTTP_RESPONSE_START &&
+           !server->framer.matched && !server->framer.skip;
+}

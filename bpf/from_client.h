@@ -1,0 +1,213 @@
+/* Follows the client's half of a connection on a port whose requests are counted. */
+#pragma once
+
+#include "handshakes.h"
+#include "refusals.h"
+#include "requests.h"
+
+/* How far a real client's numbers can be from the flow's. A blind forger must guess within both. */
+#define ACK_SLACK (1U << 20)
+#define SEQ_SLACK (1U << 26)
+#define MAX_LATE_CHARGES 1024
+
+INLINE bool acknowledges_server(const struct packet* packet, const struct flow* flow) {
+    const __u32 in_flight = smaller(flow->server.next - flow->client_acked, SEQ_SLACK);
+    return (packet->tcp_flags & TCP_ACK) &&
+           flow->server.next + ACK_SLACK - packet->ack <= in_flight + 2 * ACK_SLACK;
+}
+
+INLINE bool belongs_to(const struct packet* packet, const struct flow* flow) {
+    return acknowledges_server(packet, flow) &&
+           packet->seq - server_expects(flow) + SEQ_SLACK <= 2 * SEQ_SLACK;
+}
+
+/* Makes a flow if the packet acknowledges the server's SYN-ACK, which a forger never saw. */
+STAGE int complete_handshake(struct work* work) {
+    struct handshake* handshake = work ? find_handshake(work->flow_hash) : NULL;
+    if (!handshake || !(handshake->flags & HANDSHAKE_ANSWERED) ||
+        (work->packet.tcp_flags & (TCP_ACK | TCP_RST)) != TCP_ACK ||
+        work->packet.ack != handshake->server_isn + 1)
+        return false;
+    start_sides(work, handshake->client_isn + 1, handshake->server_isn + 1, FLOW_FRAMED);
+    create_flow(work);
+    release_handshake(handshake);
+    return true;
+}
+
+/* If the connection is real, the server's next data makes a flow of it. */
+STAGE int note_stray(struct xdp_md* context, struct work* work) {
+    if (!work || (work->packet.tcp_flags & (TCP_ACK | TCP_RST)) != TCP_ACK)
+        return 0;
+    const bool is_request = work->packet.payload_bytes && starts_with_request_line(context, work);
+    struct handshake* handshake = claim_handshake(work);
+    if (handshake)
+        handshake->flags |= HANDSHAKE_STRAY | (is_request ? HANDSHAKE_STRAY_REQUEST : 0);
+    return 0;
+}
+
+static long late_charge_step(__u64 step, struct request_loop* loop) {
+    COUNT(charged_late);
+    judge_only(loop->work, loop->ruleset, WEIR_REQUESTS, HEAR_LATE);
+    return GO_ON;
+}
+
+/* What the server did shows what the framer missed. */
+STAGE int learn_from_server(struct work* work, struct weir_ruleset* ruleset, struct flow* flow) {
+    if (!work || !ruleset || !flow)
+        return 0;
+    struct client_side* client = &flow->client;
+    const __u8 server_flags = flow->server.flags;
+    const int unpaid = unpaid_responses(flow, client);
+    const __s32 unseen = seq_distance(flow->server.acked, client->next);
+    if (server_flags & SERVER_TUNNEL) {
+        client->mode = FLOW_OPAQUE;
+    } else if (client->mode == FLOW_OPAQUE) {
+        if (server_flags & SERVER_SPOKE_HTTP)
+            client->mode = FLOW_UNSYNCHRONISED;
+    } else if (client->mode == FLOW_FRAMED) {
+        /* One byte may be a FIN, and one response may be an error to half a head. */
+        if (unpaid > 1 || (unseen > 1 && (__u64)unseen > client->framer.skip))
+            client->mode = FLOW_UNSYNCHRONISED;
+    }
+    if (client->mode == FLOW_FRAMED)
+        return 0;
+    if (unseen > 0)
+        client->next = flow->server.acked;
+    if (unpaid > 0) {
+        struct request_loop loop = {.work = work, .ruleset = ruleset};
+        client->requests += unpaid;
+        bpf_loop(smaller(unpaid, MAX_LATE_CHARGES), late_charge_step, &loop, 0);
+    }
+    return 0;
+}
+
+INLINE __u32 segment_end(const struct packet* packet) {
+    return packet->seq + packet->payload_bytes;
+}
+
+INLINE int pass_unread(const struct packet* packet, struct flow* flow) {
+    flow->client.next = segment_end(packet);
+    return END(unsynchronised, XDP_PASS);
+}
+
+/* New bytes after the server has had its say, which a 100 Continue is not. */
+INLINE bool begins_turn(const struct flow* flow) {
+    return flow->server.next != flow->client.turn_seq && !(flow->server.flags & SERVER_INTERIM);
+}
+
+/* Returns whether the flow is framed again, from this segment on. */
+STAGE int find_place_again(struct xdp_md* context, struct work* work, struct flow* flow) {
+    if (!work || !flow || !begins_turn(flow) ||
+        seq_distance(work->packet.seq, flow->client.next) < 0 ||
+        !starts_with_request_line(context, work))
+        return false;
+    flow->client.framer = (struct http_framer){};
+    flow->client.next = work->packet.seq;
+    flow->client.mode = FLOW_FRAMED;
+    flow->client.flags &= ~CLIENT_DECIDED;
+    return END(resynchronised, true);
+}
+
+STAGE int take_unframed_segment(struct work* work, struct weir_ruleset* ruleset,
+                                struct flow* flow) {
+    if (!work || !ruleset || !flow)
+        return XDP_PASS;
+    struct client_side* client = &flow->client;
+    const bool is_http =
+        (client->flags & CLIENT_SPOKE_HTTP) || (flow->server.flags & SERVER_SPOKE_HTTP);
+    if (is_http && begins_turn(flow) && server_is_idle(flow, client)) {
+        if (judge_only(work, ruleset, WEIR_REQUESTS, HEAR_SPEND))
+            return refuse_segment(work, flow);
+        client->requests = flow->server.responses + 1;
+    }
+    client->turn_seq = flow->server.next;
+    return pass_unread(&work->packet, flow);
+}
+
+/* Inlined, because a chain of calls may be eight deep and the longest goes through here. */
+INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
+                               struct weir_ruleset* ruleset, struct flow* flow) {
+    const struct packet* packet = &work->packet;
+    struct client_side* client = &flow->client;
+    const __s32 hole = seq_distance(packet->seq, client->next);
+    if (hole > 0 && (__u64)hole > client->framer.skip) {
+        /* The client sends it again, in order. Doing that to a whole upload would stall it. */
+        if (!(client->framer.flags & HTTP_IN_CHUNKS))
+            return END(out_of_order, XDP_DROP);
+        lose_place(client, flow);
+        return pass_unread(packet, flow);
+    }
+    if (hole > 0) {
+        client->framer.skip -= hole;
+        client->next = packet->seq;
+    }
+
+    struct request_loop loop = {context, work, ruleset, flow};
+    if (charge_segment(&loop))
+        return refuse_segment(work, flow);
+    /* The other fragments go by unread. */
+    if ((packet->traits & TRAIT_FIRST_FRAGMENT) && work->reading.client.mode == FLOW_FRAMED)
+        lose_place(&work->reading.client, flow);
+    if (flow->hash == work->flow_hash)
+        *client = work->reading.client;
+    return XDP_PASS;
+}
+
+INLINE int take_segment(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
+                        struct flow* flow) {
+    const struct packet* packet = &work->packet;
+    learn_from_server(work, ruleset, flow);
+    if (!packet->payload_bytes || (packet->tcp_flags & TCP_RST) ||
+        flow->client.mode == FLOW_OPAQUE ||
+        seq_distance(segment_end(packet), flow->client.next) <= 0)
+        return XDP_PASS;
+    if (repeats_dropped_request(work, flow))
+        return END(after_refusal, XDP_DROP);
+    if (flow->client.mode == FLOW_UNSYNCHRONISED && !find_place_again(context, work, flow))
+        return take_unframed_segment(work, ruleset, flow);
+    return take_framed_segment(context, work, ruleset, flow);
+}
+
+INLINE int pass_unproved(const struct packet* packet) {
+    return packet->payload_bytes ? END(unproved, XDP_PASS) : XDP_PASS;
+}
+
+/* For any packet but a SYN. */
+STAGE int follow_client(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset) {
+    if (!work || !ruleset)
+        return XDP_PASS;
+    const struct packet* packet = &work->packet;
+    struct flow* flow = find_flow(work->flow_hash);
+    if (!flow) {
+        complete_handshake(work);
+        flow = find_flow(work->flow_hash);
+    }
+    if (!flow) {
+        note_stray(context, work);
+        return pass_unproved(packet);
+    }
+
+    const bool proved = belongs_to(packet, flow);
+    if (flow->fate != FATE_OPEN) {
+        /* A large body outruns the flow's place, and a client's reset may acknowledge nothing. */
+        if (acknowledges_server(packet, flow) || (packet->tcp_flags & TCP_RST))
+            return follow_refused_flow(work, flow);
+        return END(after_refusal, XDP_DROP);
+    }
+    if (!proved)
+        return pass_unproved(packet);
+
+    flow->seen_s = rough_seconds(work->now_ns);
+    if (seq_distance(packet->ack, flow->client_acked) > 0 &&
+        seq_distance(packet->ack, flow->server.next) <= 0)
+        flow->client_acked = packet->ack;
+    if (!packet->payload_bytes && unpaid_responses(flow, &flow->client) <= 0)
+        return XDP_PASS;
+    if (!hold_flow(flow))
+        return packet->payload_bytes ? END(flow_busy, XDP_DROP) : XDP_PASS;
+    /* Another CPU may have refused the same segment in the meantime. */
+    const int verdict =
+        flow->fate == FATE_OPEN ? take_segment(context, work, ruleset, flow) : XDP_DROP;
+    release_flow(flow);
+    return verdict;
+}

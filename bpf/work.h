@@ -1,0 +1,108 @@
+/*
+ * The state of the packet in hand. It lives in a per-CPU map because the stack is 512 bytes, and
+ * because the verifier keeps no values for map memory, so paths through it merge.
+ */
+#pragma once
+
+#include "flow.h"
+#include "kernel.h"
+#include "packet.h"
+
+struct client {
+    struct weir_address address;
+    __u32 family;
+    __u32 standing;
+};
+
+/* One event's claim on one rule's budget. */
+struct charge {
+    struct weir_address id;
+    __u64 hash;
+    __u64 amount;
+    __u64 now_ns;
+    __u64 refused_until_ns; /* Result: zero if it passed. */
+    __u32 scope;
+    __u32 opened; /* Result: the window that it fell in. */
+};
+
+struct refusal {
+    __u64 until_ns;
+    __u16 status;
+    __u8 rule;
+    __u8 action;
+};
+
+/* What becomes of the packet. */
+struct order {
+    __u32 seq;
+    __u32 ack;
+    __u32 server_seq; /* For a reset to the server. */
+    __u32 retry_after_s;
+    __u16 status;
+    __u8 kind;
+    __u8 tcp_flags; /* The packet's own. */
+};
+
+/* One pass over a segment's payload, on copies: a refused segment leaves no trace in its flow. */
+struct reading {
+    struct client_side client;
+    struct server_side server;
+    __u32 loaded; /* Payload bytes skipped, or copied into the text. */
+    __u32 requests;
+    __u32 refundable;
+    __u8 purpose;
+    __u8 result;
+};
+
+#define MAX_OPTION_BYTES 40
+#define MAX_REPLY_TAIL 144
+
+struct tcp_options {
+    __u8 bytes[MAX_OPTION_BYTES + 12];
+    __u32 length;
+    __u32 next; /* This and the next are the scan's own. */
+    __u32 blank_until;
+    __u32 timestamp; /* This and the echo are in network order. */
+    __u32 echo;
+    __u8 has_timestamp;
+    __u8 has_mptcp;
+};
+
+struct reply {
+    __u8 link[MAX_LINK_BYTES + 2];
+    __u32 ip[IPV6_BYTES / 4];
+    __u32 tcp[TCP_BYTES / 4];
+    __u8 tail[MAX_REPLY_TAIL]; /* Options, then the payload. */
+    __u8 overrun[128];         /* Lets the verifier see that a masked index is in bounds. */
+    __u32 tail_bytes;
+    __u32 pseudo_sum;
+    __u32 segment_sum;
+};
+
+struct work {
+    struct packet packet;
+    __u64 now_ns;
+    __u64 tick;
+    __u64 generation; /* Of the rules and the switches together. */
+    __u64 flow_hash;
+    __u32 port_flags;
+    __u32 interface_flags;
+    __u32 tickets_issued;
+    struct client client;
+    struct weir_mask rules;   /* Those whose conditions this packet meets. */
+    struct weir_mask untried; /* Those that the event in hand has yet to face. */
+    struct charge charge;
+    struct refusal refusal;
+    struct order order;
+    struct reading reading;
+    struct tcp_options options;
+    struct reply reply;
+    struct http_text text;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct work);
+} workbench SEC(".maps");

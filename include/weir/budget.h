@@ -1,0 +1,60 @@
+/* The shared budget table, and the per-CPU windows in front of it. */
+#pragma once
+
+#include "weir/layout.h"
+
+#define WEIR_WAYS 8
+#define WEIR_CPU_WINDOWS 2048
+
+/* A scope is a rule's counts_id above one of these. */
+#define WEIR_KIND_BITS 3
+enum weir_key_kind { WEIR_KEY_IPV4 = WEIR_IPV4, WEIR_KEY_IPV6 = WEIR_IPV6 };
+
+struct weir_slot {
+    struct weir_address id;
+    __u32 scope;
+    __u32 opened;  /* Tells this window from the key's earlier ones. */
+    __u64 ends_ns; /* When the window ends, or the bucket is full again. */
+    __u64 used;    /* Units passed. Of a bucket: the pace that ends_ns was reckoned at. */
+    __u64 offered; /* Without what the CPUs' windows still hold. */
+    __u64 penalty_ends_ns;
+    __u32 refused_at_s;
+    __u32 unused;
+};
+WEIR_ASSERT_SIZE(weir_slot, 64);
+
+/*
+ * A rank says all that a search needs to know of a slot, so a search reads one cache line.
+ * From the top: over its limit, proved, events (8 bits), expiry (40 bits), tag (14 bits).
+ * The lowest live rank is the first to be evicted.
+ */
+#define WEIR_RANK_OVER (1ULL << 63)
+#define WEIR_RANK_PROVED (1ULL << 62)
+#define WEIR_RANK_EVENT (1ULL << 54)
+#define WEIR_RANK_EVENTS (0xffULL << 54)
+#define WEIR_RANK_TAG_BITS 14
+#define WEIR_RANK_TAG ((1ULL << WEIR_RANK_TAG_BITS) - 1)
+#define WEIR_RANK_TIME_SHIFT 20
+
+WEIR_INLINE __u64 weir_rank_expiry(__u64 rank) {
+    return (rank >> WEIR_RANK_TAG_BITS) & ((1ULL << 40) - 1);
+}
+
+struct weir_budget_set {
+    __u64 ranks[WEIR_WAYS];
+    struct weir_slot slots[WEIR_WAYS];
+};
+WEIR_ASSERT_SIZE(weir_budget_set, 576);
+
+/* One CPU's knowledge that a key is over its limit, and what the key has offered there since. */
+struct weir_cpu_window {
+    struct weir_address id;
+    __u32 scope;
+    __u32 opened;
+    __u64 generation;
+    __u64 over_until_ns;
+    __u64 offered;
+    __u64 refused_at_ns;
+    __u64 hash;
+};
+WEIR_ASSERT_SIZE(weir_cpu_window, 64);

@@ -1,0 +1,29 @@
+/* Commands that userspace runs inside the kernel, because they need the tables' locks or clock. */
+#pragma once
+
+#include "weir/budget.h"
+
+#define WEIR_COMMAND_RECORDS 40
+
+enum weir_operation {
+    WEIR_READ_CLOCK,
+    WEIR_READ_KEYS,   /* Fills in each record; its rank is zero if the key has no slot. */
+    WEIR_FORGET_KEYS, /* Likewise, and frees the slot. */
+    WEIR_MERGE_KEYS,  /* Raises each key's slot to what the record holds. */
+};
+
+struct weir_record {
+    __u64 rank;
+    struct weir_slot slot;
+};
+
+struct weir_command_head {
+    __u32 operation;
+    __u32 count;
+    __u64 now_ns; /* Filled in by every operation. */
+};
+
+struct weir_command {
+    struct weir_command_head head;
+    struct weir_record records[WEIR_COMMAND_RECORDS];
+};

@@ -1,0 +1,49 @@
+/* The version of everything in this directory, and the checks that BPF and C++ agree on it. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* Raise this when a pinned map changes its shape or meaning. */
+#define WEIR_LAYOUT_VERSION 1
+
+#ifdef __cplusplus
+#define WEIR_ASSERT(condition) static_assert(condition)
+#else
+#define WEIR_ASSERT(condition) _Static_assert(condition, #condition)
+#endif
+#define WEIR_ASSERT_SIZE(type, bytes) WEIR_ASSERT(sizeof(struct type) == (bytes))
+
+/* BPF may make no call while it holds a lock. */
+#define WEIR_INLINE static inline __attribute__((always_inline, unused))
+
+WEIR_INLINE __u64 smaller(__u64 a, __u64 b) { return a < b ? a : b; }
+WEIR_INLINE __u64 larger(__u64 a, __u64 b) { return a > b ? a : b; }
+
+enum weir_family { WEIR_IPV4 = 0, WEIR_IPV6 = 1 };
+
+/* In network order. An IPv4 address fills the first four bytes, and the rest is zero. */
+struct weir_address {
+    __u64 words[2];
+};
+
+/* What a command may change while the rules stay the same. */
+struct weir_switches {
+    __u32 epoch;     /* Raising it voids what each CPU remembers. */
+    __u32 overrides; /* Bans and passes in the table; zero spares the look-up. */
+    __u64 clock_ns;  /* The time, for a program that was loaded with a set clock. */
+};
+WEIR_ASSERT_SIZE(weir_switches, 16);
+
+/* Fixed when the programs are loaded. */
+struct weir_settings {
+    __u64 secret[6];
+    __u64 build; /* Tells whether the running programs are this binary's. */
+    __u32 capacity;
+    __u32 budget_sets;
+    __u32 flow_sets;
+    __u32 handshake_sets;
+    __u32 clock_is_set;
+    __u32 unused;
+};
+WEIR_ASSERT_SIZE(weir_settings, 80);

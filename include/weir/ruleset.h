@@ -1,0 +1,115 @@
+/* The compiled rules. Userspace builds a whole new ruleset and swaps it in with one update. */
+#pragma once
+
+#include "weir/layout.h"
+
+#define WEIR_MAX_RULES 256
+#define WEIR_MASK_WORDS 4
+#define WEIR_PORT_CLASSES 8192
+#define WEIR_INTERFACE_SLOTS 1024
+#define WEIR_PACE_SHIFT 12
+
+enum weir_protocol { WEIR_TCP = 0, WEIR_UDP = 1, WEIR_ICMP = 2 };
+enum weir_count { WEIR_REQUESTS, WEIR_CONNECTIONS, WEIR_PACKETS, WEIR_BYTES };
+enum weir_action { WEIR_REJECT, WEIR_DROP, WEIR_OBSERVE };
+
+/* Bit n stands for the nth rule of the file. */
+struct weir_mask {
+    __u64 words[WEIR_MASK_WORDS];
+};
+
+enum weir_rule_flag {
+    WEIR_RULE_PRECISE = 1 << 0, /* A clock that is one tick behind is not good enough. */
+};
+
+struct weir_rule {
+    struct weir_address prefix[2]; /* By family: the bits that make one client. */
+    struct weir_address mapped_prefix;
+    __u64 limit; /* Of a bucket: what it holds. */
+    __u64 window_ns;
+    __u64 penalty_ns;
+    __u64 pace;      /* A bucket's nanoseconds per unit << WEIR_PACE_SHIFT; 0 in a fixed window. */
+    __u32 counts_id; /* Stays the same for as long as the rule keeps its counts. */
+    __u16 tally;     /* Index into weir_tally.rules. */
+    __u16 status;
+    __u8 count;
+    __u8 action;
+    __u8 flags;
+    __u8 unused[5];
+};
+WEIR_ASSERT_SIZE(weir_rule, 96);
+
+enum weir_port_flag {
+    WEIR_PORT_REQUESTS = 1 << 0,
+    WEIR_PORT_CONNECTIONS = 1 << 1,
+};
+
+/* Ports that have the same rules share a class. Class 0 has none. */
+struct weir_port_class {
+    struct weir_mask rules;
+    __u64 flags;
+};
+
+enum weir_interface_flag {
+    WEIR_INTERFACE_RAW_IP = 1 << 0,      /* No link header, as on tun or WireGuard. */
+    WEIR_INTERFACE_REPLY_AT_TC = 1 << 1, /* XDP_TX would spoil the checksum or lose a VLAN tag. */
+};
+
+struct weir_interface {
+    __u32 ifindex;
+    __u32 flags;
+    struct weir_mask rules;
+};
+
+enum weir_ruleset_flag {
+    WEIR_HAS_SOURCES = 1 << 0,
+    WEIR_HAS_DESTINATIONS = 1 << 1,
+    WEIR_HAS_BYTE_RULES = 1 << 2,
+};
+
+struct weir_ruleset {
+    __u32 generation; /* Its lowest bit names the bank that holds this ruleset's networks. */
+    __u32 flags;
+    __u32 interface_multiplier; /* Chosen so that no two interfaces share a slot. */
+    __u32 icmp_class;
+    struct weir_mask by_count[4];
+    struct weir_mask any_source;      /* The rules for a source in no listed network. */
+    struct weir_mask any_destination; /* Likewise. */
+    struct weir_rule rules[WEIR_MAX_RULES];
+    struct weir_interface interfaces[WEIR_INTERFACE_SLOTS];
+    struct weir_port_class classes[WEIR_PORT_CLASSES];
+    __u16 class_of_port[2][65536];
+};
+
+WEIR_INLINE __u32 weir_interface_slot(__u32 ifindex, __u32 multiplier) {
+    return (ifindex * multiplier) >> 22;
+}
+
+enum weir_side { WEIR_SOURCE = 0, WEIR_DESTINATION = 2 };
+
+/* `space` is a side plus a family, so an IPv4-mapped IPv6 address matches no IPv4 network. */
+#define WEIR_SPACE_BITS 32
+struct weir_network_key {
+    __u32 bits; /* WEIR_SPACE_BITS plus the prefix length. */
+    __u32 space;
+    struct weir_address address;
+};
+WEIR_ASSERT_SIZE(weir_network_key, 24);
+
+enum weir_standing {
+    WEIR_ALLOWED = 1 << 0,
+    WEIR_BANNED = 1 << 1,
+};
+
+/* Includes what the enclosing networks say, so the longest match is the whole answer. */
+struct weir_network {
+    struct weir_mask rules;
+    __u64 standing;
+};
+
+/* A ban or a pass. */
+struct weir_override {
+    __u64 ends_ns;
+    __u32 bits; /* The key's own, to go on to a wider network once this one has ended. */
+    __u32 standing;
+};

@@ -1,0 +1,30 @@
+find_program(WEIR_CLANG NAMES clang REQUIRED DOC "The compiler for the BPF programs")
+find_program(WEIR_BPFTOOL NAMES bpftool PATHS /usr/sbin REQUIRED)
+
+set(bpf_flags -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter
+    -I${PROJECT_SOURCE_DIR}/include -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+    -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(WEIR_WERROR)
+  list(APPEND bpf_flags -Werror)
+endif()
+
+# Compiles NAME.bpf.c into NAME.skel.h, which holds the object. Link to TARGET to include it.
+function(add_bpf_skeleton target source)
+  cmake_path(GET source STEM name)
+  cmake_path(ABSOLUTE_PATH source)
+  set(directory ${PROJECT_BINARY_DIR}/bpf)
+  file(MAKE_DIRECTORY ${directory})
+  add_custom_command(
+    OUTPUT ${directory}/${name}.skel.h
+    BYPRODUCTS ${directory}/${name}.full.o ${directory}/${name}.bpf.o
+    COMMAND ${WEIR_CLANG} ${bpf_flags} -fdebug-compilation-dir=${PROJECT_SOURCE_DIR}
+            -MD -MF ${name}.d -MT ${directory}/${name}.skel.h -c ${source} -o ${name}.full.o
+    # Linking drops the DWARF and keeps the BTF.
+    COMMAND ${WEIR_BPFTOOL} gen object ${name}.bpf.o ${name}.full.o
+    COMMAND ${WEIR_BPFTOOL} gen skeleton ${name}.bpf.o > ${name}.skel.h
+    WORKING_DIRECTORY ${directory}
+    DEPENDS ${source}
+    DEPFILE ${directory}/${name}.d)
+  add_library(${target} INTERFACE ${directory}/${name}.skel.h)
+  target_include_directories(${target} SYSTEM INTERFACE ${directory})
+endfunction()

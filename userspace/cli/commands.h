@@ -1,0 +1,36 @@
+#pragma once
+
+#include "config/read.h"
+#include "service/service.h"
+
+namespace weir {
+
+/// Everything that can be typed. Each command reads the fields that it has flags for.
+struct Arguments {
+    Directories directories;
+    std::string file;
+    RuleFlags rule_flags;
+    std::string subject; ///< The positional argument: a rule or a capture.
+    std::size_t top = 10;
+    bool json = false;
+    bool replace = false;
+};
+
+void apply_command(const Arguments& arguments);
+void run_command(const Arguments& arguments);
+void set_command(const Arguments& arguments);
+void detach_command(const Arguments& arguments);
+void status_command(const Arguments& arguments);
+void stats_command(const Arguments& arguments);
+void replay_command(const Arguments& arguments);
+
+/// From the rule flags, the file named, or the default file.
+Wanted read_wanted(const Arguments& arguments, Purpose purpose = Purpose::attach);
+
+void print_result(std::string_view text);
+void print_cautions(const std::vector<std::string>& cautions);
+
+/// Parses, runs the command, and returns the exit status.
+int run_command_line(int argc, const char* const* argv);
+
+} // namespace weir

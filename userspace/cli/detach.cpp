@@ -1,0 +1,18 @@
+#include "cli/commands.h"
+#include "config/errors.h"
+
+namespace weir {
+
+void detach_command(const Arguments& arguments) {
+    bool was_attached = false;
+    try {
+        const Pins pins(arguments.directories.pins, Pins::Access::change);
+        was_attached = pins.find_running() || pins.has_engine();
+        pins.remove_all();
+    } catch (const NotAttached&) {
+        was_attached = false;
+    }
+    print_result(was_attached ? "Detached.\n" : "Nothing was attached.\n");
+}
+
+} // namespace weir

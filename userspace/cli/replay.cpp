@@ -1,0 +1,49 @@
+#include "replay/replay.h"
+
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "report/for_people.h"
+#include "report/json.h"
+
+namespace weir {
+namespace {
+
+/// One line on a terminal, which is wiped at the end. Silent anywhere else.
+class ProgressLine {
+  public:
+    ProgressLine() = default;
+    ProgressLine(const ProgressLine&) = delete;
+    ProgressLine& operator=(const ProgressLine&) = delete;
+    ~ProgressLine() { show(""); }
+
+    void show(const std::string& text) const noexcept {
+        if (is_terminal_)
+            std::fprintf(stderr, "\r\033[K%s", text.c_str());
+    }
+
+  private:
+    bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+};
+
+Replayed replay_with_progress(const Arguments& arguments) {
+    const Config config = read_wanted(arguments, Purpose::rules_only).config;
+    Capture capture(arguments.subject);
+    require_root();
+    const ProgressLine line;
+    return replay(capture, config, arguments.top, [&](std::uint64_t frames) {
+        const auto done = capture.progress();
+        line.show(
+            fmt::format("{} frames{}", frames, done ? fmt::format(", {:.0f}%", *done * 100) : ""));
+    });
+}
+
+} // namespace
+
+void replay_command(const Arguments& arguments) {
+    const Replayed replayed = replay_with_progress(arguments);
+    print_cautions(replayed.cautions);
+    print_result(arguments.json ? to_json(replayed.counts) : to_text(replayed.counts));
+}
+
+} // namespace weir

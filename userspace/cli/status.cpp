@@ -1,0 +1,12 @@
+#include "cli/commands.h"
+#include "report/for_people.h"
+#include "report/json.h"
+
+namespace weir {
+
+void status_command(const Arguments& arguments) {
+    const Status status = read_status(Pins(arguments.directories.pins, Pins::Access::read));
+    print_result(arguments.json ? to_json(status) : to_text(status));
+}
+
+} // namespace weir

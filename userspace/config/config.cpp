@@ -1,0 +1,93 @@
+#include "config/config.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+
+namespace weir {
+
+std::string to_string(PortRange range) {
+    return range.first == range.last ? std::to_string(range.first)
+                                     : fmt::format("{}-{}", range.first, range.last);
+}
+
+bool any_contains(const std::vector<Network>& networks, const Network& address) {
+    return std::ranges::any_of(networks,
+                               [&](const Network& each) { return each.contains(address); });
+}
+
+bool Rule::covers(Protocol other_protocol, std::uint16_t port) const {
+    return protocol == other_protocol && std::ranges::any_of(ports, [&](PortRange range) {
+               return range.first <= port && port <= range.last;
+           });
+}
+
+bool Rule::covers_source(const Network& address) const {
+    return (sources.empty() || any_contains(sources, address)) &&
+           !any_contains(except_sources, address);
+}
+
+unsigned Rule::prefix_for(const Network& address) const {
+    if (address.family == Family::ipv4)
+        return ipv4_prefix;
+    // A /64 would make one client of all mapped addresses.
+    return address.is_mapped() ? 96 + ipv4_prefix : ipv6_prefix;
+}
+
+bool Rule::keeps_counts_of(const Rule& other) const {
+    return name == other.name && count == other.count && algorithm == other.algorithm &&
+           window == other.window && ipv4_prefix == other.ipv4_prefix &&
+           ipv6_prefix == other.ipv6_prefix;
+}
+
+std::size_t find_rule(const Policy& policy, std::string_view name) {
+    std::vector<std::string_view> names;
+    for (const Rule& rule : policy.rules) {
+        if (rule.name == name)
+            return names.size();
+        names.emplace_back(rule.name);
+    }
+    throw UsageError(
+        fmt::format("no rule is named {}; the rules are: {}", quote(name), fmt::join(names, ", ")));
+}
+
+std::string describe(const Rule& rule) {
+    std::string text =
+        fmt::format("{} {} per {}", rule.limit, name_of(rule.count), format_duration(rule.window));
+    if (rule.algorithm == Algorithm::bucket)
+        text += fmt::format(" (bursts of {})", rule.allowance());
+    text += fmt::format(" on {}", name_of(rule.protocol));
+    for (const PortRange& range : rule.ports)
+        text += (&range == rule.ports.data() ? " " : ",") + to_string(range);
+    if (!rule.interfaces.empty() || !rule.sources.empty() || !rule.except_sources.empty() ||
+        !rule.destinations.empty())
+        text += ", with conditions";
+    text += fmt::format(": {}", name_of(rule.action));
+    if (rule.action == Action::reject)
+        text += fmt::format(" with {}", rule.status);
+    if (rule.penalty)
+        text += ", penalty " + format_duration(*rule.penalty);
+    return text;
+}
+
+std::vector<std::string> cautions(const Config& config) {
+    std::vector<std::string> found;
+    for (const Rule& rule : config.policy.rules) {
+        if (rule.count == Count::requests && rule.covers(Protocol::tcp, 443))
+            found.push_back(fmt::format(
+                "rule \"{}\": TLS and HTTP/2 are opaque, so on port 443 each connection "
+                "counts as one request",
+                rule.name));
+        if (rule.penalty && rule.count != Count::requests)
+            found.push_back(
+                fmt::format("rule \"{}\": {} can be forged, so anybody can set off this penalty "
+                            "against an address that is not theirs",
+                            rule.name, name_of(rule.count)));
+    }
+    return found;
+}
+
+} // namespace weir

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/duration.h"
+#include "config/network.h"
+
+namespace weir {
+
+namespace limits {
+constexpr std::size_t rules = 256;
+constexpr std::size_t interfaces = 64;
+constexpr std::size_t networks = 250'000;  ///< In all lists together.
+constexpr std::size_t port_ranges = 4'000; ///< In all rules together.
+constexpr std::size_t name_bytes = 64;
+constexpr std::size_t file_mebibytes = 16;
+constexpr std::uint64_t capacity = 1U << 24;
+constexpr std::uint64_t limit = 100'000'000'000'000;
+} // namespace limits
+
+enum class XdpMode { automatic, native, generic };
+enum class Protocol { tcp, udp, icmp };
+enum class Count { requests, connections, packets, bytes };
+enum class Action { reject, drop, observe };
+enum class Algorithm { fixed, bucket };
+
+/// How each value is written, in the order of its enum.
+constexpr std::array<std::string_view, 3> names_of(XdpMode /*unused*/) {
+    return {"auto", "native", "generic"};
+}
+constexpr std::array<std::string_view, 3> names_of(Protocol /*unused*/) {
+    return {"tcp", "udp", "icmp"};
+}
+constexpr std::array<std::string_view, 4> names_of(Count /*unused*/) {
+    return {"requests", "connections", "packets", "bytes"};
+}
+constexpr std::array<std::string_view, 3> names_of(Action /*unused*/) {
+    return {"reject", "drop", "observe"};
+}
+constexpr std::array<std::string_view, 2> names_of(Algorithm /*unused*/) {
+    return {"fixed", "bucket"};
+}
+
+template <typename Enum> constexpr std::string_view name_of(Enum value) {
+    return names_of(value).at(static_cast<std::size_t>(value));
+}
+
+struct PortRange {
+    std::uint16_t first = 0;
+    std::uint16_t last = 0;
+
+    bool operator==(const PortRange&) const = default;
+};
+
+std::string to_string(PortRange range);
+
+struct Rule {
+    std::string name;
+    Protocol protocol = Protocol::tcp;
+    std::vector<PortRange> ports;
+    Count count = Count::requests;
+    std::uint64_t limit = 0;
+    Duration window{};
+    Action action = Action::reject;
+    unsigned status = 503;
+    Algorithm algorithm = Algorithm::fixed;
+    std::optional<std::uint64_t> burst;
+    std::optional<Duration> penalty;
+    unsigned ipv4_prefix = 32;
+    unsigned ipv6_prefix = 64;
+    std::vector<std::string> interfaces;
+    std::vector<Network> sources;
+    std::vector<Network> except_sources;
+    std::vector<Network> destinations;
+
+    /// The most that can pass at once.
+    [[nodiscard]] std::uint64_t allowance() const { return burst.value_or(limit); }
+    [[nodiscard]] bool covers(Protocol other_protocol, std::uint16_t port) const;
+    /// Whether `sources` and `except_sources` leave this address to the rule.
+    [[nodiscard]] bool covers_source(const Network& address) const;
+    /// How many bits of this address make one client.
+    [[nodiscard]] unsigned prefix_for(const Network& address) const;
+    /// Whether counts that were made under `other` mean the same under this rule.
+    [[nodiscard]] bool keeps_counts_of(const Rule& other) const;
+
+    bool operator==(const Rule&) const = default;
+};
+
+/// What is limited, as opposed to where weir runs.
+struct Policy {
+    std::vector<Network> allow;
+    std::vector<Rule> rules;
+
+    bool operator==(const Policy&) const = default;
+};
+
+struct Config {
+    std::vector<std::string> interfaces;
+    XdpMode xdp_mode = XdpMode::automatic;
+    std::uint32_t capacity = 1'000'000;
+    Policy policy;
+
+    bool operator==(const Config&) const = default;
+};
+
+bool any_contains(const std::vector<Network>& networks, const Network& address);
+
+/// Throws UsageError, with the names that there are, if no rule has this one.
+std::size_t find_rule(const Policy& policy, std::string_view name);
+
+/// One line for people: "10 requests per 1s on tcp 80, 8000-8099: reject with 503".
+std::string describe(const Rule& rule);
+
+/// What is valid, but may not do what its writer expects.
+std::vector<std::string> cautions(const Config& config);
+
+} // namespace weir

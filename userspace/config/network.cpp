@@ -1,0 +1,83 @@
+#include "config/network.h"
+
+#include <algorithm>
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+constexpr unsigned mapped_prefix_bits = 96;
+constexpr Network mapped_addresses{
+    Family::ipv6, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, mapped_prefix_bits};
+
+int socket_family(Family family) { return family == Family::ipv4 ? AF_INET : AF_INET6; }
+
+} // namespace
+
+Network Network::widened_to(unsigned new_length) const {
+    Network wider{family, bytes, new_length};
+    for (unsigned byte = 0; byte < wider.bytes.size(); byte++) {
+        const unsigned kept = std::clamp(new_length, byte * 8, byte * 8 + 8) - byte * 8;
+        wider.bytes[byte] &= static_cast<std::uint8_t>(0xff00U >> kept);
+    }
+    return wider;
+}
+
+bool Network::contains(const Network& other) const {
+    return length <= other.length && other.widened_to(length) == *this;
+}
+
+bool Network::is_mapped() const { return mapped_addresses.contains(*this); }
+
+Network parse_network(std::string_view text) {
+    text = trimmed(text);
+    const std::size_t slash = text.find('/');
+    const std::string address(text.substr(0, slash));
+    Network network;
+    network.family = address.find(':') == std::string::npos ? Family::ipv4 : Family::ipv6;
+    if (address.find('\0') != std::string::npos ||
+        inet_pton(socket_family(network.family), address.c_str(), network.bytes.data()) != 1)
+        throw UsageError(fmt::format("{} is not an address or a network; write it like 192.0.2.7, "
+                                     "192.0.2.0/24 or 2001:db8::/32",
+                                     quote(text)));
+
+    const unsigned bits = address_bits(network.family);
+    const auto length =
+        slash == std::string_view::npos ? bits : parse_unsigned(text.substr(slash + 1));
+    if (!length || *length > bits)
+        throw UsageError(
+            fmt::format("{} needs a prefix length of 0 to {} after the slash", quote(text), bits));
+    network.length = static_cast<unsigned>(*length);
+    if (const Network whole = network.widened_to(network.length); whole != network)
+        throw UsageError(
+            fmt::format("{} has bits set beyond its prefix; write {} for the network, or {} for "
+                        "the one address",
+                        quote(text), to_string(whole), address));
+    if (network.is_mapped())
+        throw UsageError(
+            fmt::format("{} is an IPv4-mapped address, which no IPv4 client has on the wire; "
+                        "write the IPv4 address",
+                        quote(text)));
+    return network;
+}
+
+Network parse_address(std::string_view text) {
+    const Network network = parse_network(text);
+    if (!network.is_address())
+        throw UsageError(fmt::format("{} is a network; give one address", quote(text)));
+    return network;
+}
+
+std::string to_string(const Network& network) {
+    std::array<char, INET6_ADDRSTRLEN> address{};
+    inet_ntop(socket_family(network.family), network.bytes.data(), address.data(), address.size());
+    return network.is_address() ? address.data()
+                                : fmt::format("{}/{}", address.data(), network.length);
+}
+
+} // namespace weir

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+enum class Family : std::uint8_t { ipv4, ipv6 };
+
+constexpr unsigned address_bits(Family family) { return family == Family::ipv4 ? 32 : 128; }
+
+/// An address, or a network. Sorts so that a network comes just before those inside it.
+struct Network {
+    Family family = Family::ipv4;
+    std::array<std::uint8_t, 16> bytes{}; ///< Zero beyond `length` bits.
+    unsigned length = 0;
+
+    [[nodiscard]] Network widened_to(unsigned new_length) const;
+    [[nodiscard]] bool contains(const Network& other) const;
+    [[nodiscard]] bool is_address() const { return length == address_bits(family); }
+    [[nodiscard]] bool is_mapped() const;
+
+    std::strong_ordering operator<=>(const Network&) const = default;
+};
+
+/// Reads an address or CIDR notation. Throws UsageError.
+Network parse_network(std::string_view text);
+Network parse_address(std::string_view text);
+
+/// A single address has no "/32".
+std::string to_string(const Network& network);
+
+} // namespace weir

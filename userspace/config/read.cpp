@@ -1,0 +1,116 @@
+#include "config/read.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "config/read_rule.h"
+#include "config/text.h"
+#include "config/to_toml.h"
+
+namespace weir {
+namespace {
+
+void check_totals(const TableReader& reader, const Policy& policy) {
+    std::size_t networks = policy.allow.size();
+    std::size_t port_ranges = 0;
+    for (const Rule& rule : policy.rules) {
+        networks += rule.sources.size() + rule.except_sources.size() + rule.destinations.size();
+        port_ranges += rule.ports.size();
+    }
+    if (networks > limits::networks)
+        reader.fail(
+            reader.has("allow") ? "allow" : "rule",
+            fmt::format("the lists hold {} networks in all, and the limit is {}; merge neighbours",
+                        networks, limits::networks));
+    if (port_ranges > limits::port_ranges)
+        reader.fail(
+            "rule",
+            fmt::format("the rules name {} ports and ranges, and the limit is {}; use ranges",
+                        port_ranges, limits::port_ranges));
+}
+
+void read_interfaces(const TableReader& reader, Config& config, Purpose purpose) {
+    if (purpose == Purpose::attach)
+        reader.require("interfaces", "[\"eth0\"], before the first table");
+    reader.read_condition("interfaces", config.interfaces, [&](const toml::node& node) {
+        std::string name = as_interface(node);
+        if (std::ranges::find(config.interfaces, name) != config.interfaces.end())
+            throw UsageError(fmt::format("{} is named twice; remove one", name));
+        if (config.interfaces.size() == limits::interfaces)
+            throw UsageError(
+                fmt::format("the limit is {} interfaces; name fewer", limits::interfaces));
+        return name;
+    });
+}
+
+Config read_table(const toml::table& table, Purpose purpose) {
+    const TableReader reader(table, {"interfaces", "xdp_mode", "allow", "capacity", "rule"});
+    Config config;
+    read_interfaces(reader, config, purpose);
+    reader.read("xdp_mode", config.xdp_mode, as_enum<XdpMode>);
+    reader.read("capacity", config.capacity, between<std::uint32_t>(1, limits::capacity));
+    reader.read_list("allow", config.policy.allow, as_network);
+
+    const auto rules = reader.tables("rule");
+    if (rules.size() > limits::rules)
+        reader.fail("rule", fmt::format("there are {} rules, and the limit is {}; merge some",
+                                        rules.size(), limits::rules));
+    for (const toml::table* rule : rules)
+        config.policy.rules.push_back(read_rule(*rule, config.policy.rules, config.interfaces));
+    check_totals(reader, config.policy);
+    return config;
+}
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+    for (; number > 1 && text.find('\n') != std::string_view::npos; number--)
+        text.remove_prefix(text.find('\n') + 1);
+    return trimmed(text.substr(0, text.find('\n')));
+}
+
+void set_flag(toml::table& table, const std::string& key, const std::vector<std::string>& values) {
+    if (values.size() == 1) {
+        table.insert_or_assign(key, values.front());
+        return;
+    }
+    toml::array list;
+    list.insert(list.cend(), values.begin(), values.end());
+    table.insert_or_assign(key, std::move(list));
+}
+
+} // namespace
+
+Config parse_config(std::string_view text, const std::string& source, Purpose purpose) {
+    try {
+        return read_table(toml::parse(text, source), purpose);
+    } catch (const toml::parse_error& error) {
+        const std::size_t line = error.source().begin.line;
+        throw UsageError(fmt::format("{}:{}: {}, in {}; the file must be TOML, saved as UTF-8, "
+                                     "with text in straight double quotes",
+                                     escaped(source), line, escaped(error.description()),
+                                     quote(line_of(text, line))));
+    }
+}
+
+Config read_config(const std::filesystem::path& file, Purpose purpose) {
+    return parse_config(read_file(file, limits::file_mebibytes), file, purpose);
+}
+
+Config config_from_flags(const RuleFlags& flags, Purpose purpose) {
+    toml::table top;
+    toml::table rule{{"name", "default"}};
+    for (const auto& [key, values] : flags)
+        set_flag(key == "interfaces" || key == "allow" || key == "xdp_mode" ? top : rule, key,
+                 values);
+    top.insert("rule", toml::array{std::move(rule)});
+    return read_table(top, purpose);
+}
+
+Rule change_rule(const Rule& rule, const RuleFlags& flags) {
+    toml::table table = to_toml(rule);
+    for (const auto& [key, values] : flags)
+        set_flag(table, key, values);
+    return read_rule(table, {}, {});
+}
+
+} // namespace weir

@@ -1,0 +1,71 @@
+#include "config/text.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+
+namespace weir {
+
+std::string quote(std::string_view text) {
+    constexpr std::size_t longest = 200;
+    return fmt::format("\"{}{}\"", escaped(text.substr(0, longest)),
+                       text.size() > longest ? "..." : "");
+}
+
+std::string escaped(std::string_view text) {
+    std::string result;
+    for (const char c : text) {
+        if (c >= ' ' && c <= '~' && c != '\\')
+            result += c;
+        else
+            result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    }
+    return result;
+}
+
+std::string lower_case(std::string_view text) {
+    std::string result(text);
+    std::transform(result.begin(), result.end(), result.begin(),
+                   [](unsigned char c) { return std::tolower(c); });
+    return result;
+}
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+    return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::string read_file(const std::filesystem::path& path, std::size_t most_mebibytes) {
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"),
+                                                               std::fclose);
+    std::string content;
+    std::array<char, 65536> block{};
+    while (const std::size_t bytes =
+               file ? std::fread(block.data(), 1, block.size(), file.get()) : 0) {
+        content.append(block.data(), bytes);
+        if (content.size() > most_mebibytes << 20)
+            throw UsageError(fmt::format("{} is larger than the limit of {} MiB",
+                                         quote(path.native()), most_mebibytes));
+    }
+    if (!file || std::ferror(file.get()) != 0)
+        throw UsageError(fmt::format("cannot read {}: {}", quote(path.native()),
+                                     std::generic_category().message(errno)));
+    return content;
+}
+
+} // namespace weir

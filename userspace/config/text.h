@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+/// In quotes, escaped and shortened, so that it can stand in a message whatever it holds.
+std::string quote(std::string_view text);
+
+/// With every byte outside printable ASCII as `\xNN`.
+std::string escaped(std::string_view text);
+
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+/// Nothing unless all of `text` is decimal digits.
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
+/// Throws UsageError if the file cannot be read or holds more than `most_mebibytes`.
+std::string read_file(const std::filesystem::path& path, std::size_t most_mebibytes);
+
+} // namespace weir

@@ -1,0 +1,71 @@
+#include "config/to_toml.h"
+
+namespace weir {
+namespace {
+
+const std::string& value_of(const std::string& text) { return text; }
+std::string value_of(const Network& network) { return to_string(network); }
+toml::table value_of(const Rule& rule) { return to_toml(rule); }
+
+template <typename Value>
+void insert_list(toml::table& table, std::string_view key, const std::vector<Value>& values) {
+    toml::array list;
+    for (const Value& value : values)
+        list.push_back(value_of(value));
+    if (!list.empty())
+        table.insert(key, std::move(list));
+}
+
+toml::array ports_of(const Rule& rule) {
+    toml::array ports;
+    for (const PortRange range : rule.ports) {
+        if (range.first == range.last)
+            ports.push_back(range.first);
+        else
+            ports.push_back(to_string(range));
+    }
+    return ports;
+}
+
+} // namespace
+
+toml::table to_toml(const Rule& rule) {
+    toml::table table;
+    table.insert("name", rule.name);
+    table.insert("protocol", name_of(rule.protocol));
+    table.insert("ports", ports_of(rule));
+    table.insert("count", name_of(rule.count));
+    table.insert("limit", static_cast<std::int64_t>(rule.limit));
+    table.insert("window", format_duration(rule.window));
+    table.insert("action", name_of(rule.action));
+    table.insert("status", rule.status);
+    table.insert("algorithm", name_of(rule.algorithm));
+    table.insert("ipv4_prefix", rule.ipv4_prefix);
+    table.insert("ipv6_prefix", rule.ipv6_prefix);
+    if (rule.burst)
+        table.insert("burst", static_cast<std::int64_t>(*rule.burst));
+    if (rule.penalty)
+        table.insert("penalty", format_duration(*rule.penalty));
+    insert_list(table, "interfaces", rule.interfaces);
+    insert_list(table, "sources", rule.sources);
+    insert_list(table, "except_sources", rule.except_sources);
+    insert_list(table, "destinations", rule.destinations);
+    return table;
+}
+
+toml::table to_toml(const Policy& policy) {
+    toml::table table;
+    insert_list(table, "allow", policy.allow);
+    insert_list(table, "rule", policy.rules);
+    return table;
+}
+
+toml::table to_toml(const Config& config) {
+    toml::table table = to_toml(config.policy);
+    insert_list(table, "interfaces", config.interfaces);
+    table.insert("xdp_mode", name_of(config.xdp_mode));
+    table.insert("capacity", config.capacity);
+    return table;
+}
+
+} // namespace weir

@@ -1,0 +1,193 @@
+#include "datapath/apply.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "config/write.h"
+#include "datapath/compile.h"
+#include "datapath/control.h"
+#include "datapath/counts.h"
+#include "datapath/install.h"
+#include "datapath/preflight.h"
+
+namespace weir {
+namespace {
+
+struct Target {
+    Link link;
+    Attachment attachment;
+    bool needs_attaching = true;
+};
+
+struct Plan {
+    std::optional<Running> running;
+    std::vector<Target> targets;
+    std::vector<std::string> differences;
+    bool needs_loading = true;
+
+    [[nodiscard]] Change change() const {
+        Change result{differences, {}};
+        for (const Target& target : targets) {
+            result.attachments.push_back(target.attachment);
+            result.attachments.back().replies_at_tc |= target.attachment.mode == XdpMode::generic;
+        }
+        return result;
+    }
+};
+
+// An attached link stays as it is unless the configuration changes its mode: attaching resets a
+// NIC.
+void keep_attachment(Target& target, const Plan& plan, XdpMode wanted) {
+    const XdpMode actual = target.link.xdp_is_generic ? XdpMode::generic : XdpMode::native;
+    const bool same_wish = !plan.running || plan.running->manifest.config.xdp_mode == wanted;
+    target.needs_attaching =
+        actual != target.attachment.mode && !(wanted == XdpMode::automatic && same_wish);
+    if (target.needs_attaching)
+        return;
+    target.attachment.mode = actual;
+    if (plan.running && same_wish)
+        for (const Attachment& old : plan.running->manifest.attachments)
+            if (old.ifindex == target.link.ifindex)
+                target.attachment.reason = old.reason;
+}
+
+void plan_targets(Plan& plan, const Pins* pins, const Config& config, ApplyOptions options) {
+    const std::vector<Link> links = list_links();
+    for (const std::string& name : config.interfaces) {
+        const auto link = std::ranges::find(links, name, &Link::name);
+        if (link == links.end() && options.skip_missing_interfaces)
+            continue;
+        if (link == links.end())
+            refuse_missing_interface(name, links);
+        Target target{*link, plan_attachment(*link, links, config.xdp_mode)};
+        if (pins != nullptr && pins->hooks(link->ifindex).has_xdp())
+            keep_attachment(target, plan, config.xdp_mode);
+        else if (link->xdp_program != 0)
+            refuse_foreign_program(*link);
+
+        if (needs_tc(config.policy))
+            require_room_for_tc(*link);
+        if (target.needs_attaching)
+            plan.differences.push_back("+ attach to " + name);
+        else if (needs_tc(config.policy) && !pins->hooks(link->ifindex).has_tc())
+            plan.differences.push_back("+ tc filters on " + name);
+        plan.targets.push_back(std::move(target));
+    }
+}
+
+Plan make_plan(const Pins* pins, const Config& config, const Origin& origin, ApplyOptions options) {
+    Plan plan;
+    if (pins != nullptr)
+        plan.running = pins->find_running();
+    Config before = config;
+    before.policy = {};
+    if (plan.running) {
+        const Origin& owner = plan.running->manifest.origin;
+        if (origin.kind == Origin::Kind::flags && owner.kind != Origin::Kind::flags &&
+            !options.replace)
+            throw UsageError(fmt::format("the running rules came from {}, and flags would replace "
+                                         "them all; add --replace to do "
+                                         "so, or change one threshold with `weir set`",
+                                         describe(owner)));
+        before = plan.running->manifest.config;
+        const weir_settings& loaded = plan.running->engine.settings();
+        const bool is_other_build = loaded.build != settings_for(config.capacity).build;
+        plan.needs_loading = is_other_build || loaded.capacity != config.capacity;
+        if (is_other_build)
+            plan.differences.emplace_back("~ the programs are replaced by this version's");
+    }
+    std::ranges::move(differences(before, config), std::back_inserter(plan.differences));
+    plan_targets(plan, pins, config, options);
+    return plan;
+}
+
+void attach(const Hooks& hooks, const Engine& engine, Target& target, XdpMode wanted) {
+    Attachment& attachment = target.attachment;
+    const bool was_attached = hooks.has_xdp();
+    int error = hooks.attach_xdp(engine, attachment.mode);
+    if (error == 0)
+        return;
+    std::string reason = std::generic_category().message(error);
+    if (attachment.mode == XdpMode::native)
+        reason = explain_native_failure(target.link, driver_of(target.link), error);
+    if (attachment.mode == XdpMode::native && wanted == XdpMode::automatic) {
+        attachment.mode = XdpMode::generic;
+        attachment.reason = reason;
+        if (hooks.attach_xdp(engine, XdpMode::generic) == 0)
+            return;
+    }
+    if (was_attached && hooks.attach_xdp(engine, target.link.xdp_is_generic ? XdpMode::generic
+                                                                            : XdpMode::native) != 0)
+        reason += "; the earlier mode could not be restored either";
+    throw std::runtime_error(
+        fmt::format("cannot attach to {}: {}{}", target.link.name, reason,
+                    wanted == XdpMode::native ? "; or set xdp_mode to \"auto\"" : ""));
+}
+
+void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin& origin) {
+    const Engine* old_engine = plan.running ? &plan.running->engine : nullptr;
+    std::optional<Engine> loaded;
+    if (plan.needs_loading)
+        loaded = Engine::load(settings_for(config.capacity), old_engine);
+    const Engine& engine = loaded ? *loaded : *old_engine;
+    const bool is_resized = old_engine != nullptr &&
+                            old_engine->settings().budget_sets != engine.settings().budget_sets;
+
+    // New hooks pass everything until the ruleset names their interface.
+    for (Target& target : plan.targets)
+        if (target.needs_attaching)
+            attach(pins.hooks(target.link.ifindex), engine, target, config.xdp_mode);
+
+    const Manifest previous = plan.running ? plan.running->manifest : Manifest{};
+    Manifest next = successor(previous, config, read_tally(engine));
+    next.origin = origin;
+    next.attachments = plan.change().attachments;
+    next.network_namespace = network_namespace();
+    const StagedRules staged(engine, next);
+    pins.store_manifest(next, staged.id());
+
+    // Another layout shares no maps with this one, so the rules must be in before its programs go.
+    if (old_engine == nullptr && pins.has_engine())
+        staged.commit();
+    if (is_resized)
+        copy_counts(*old_engine, engine);
+    if (loaded)
+        pins.publish(engine);
+    for (const Target& target : plan.targets) {
+        if (needs_tc(config.policy))
+            pins.hooks(target.link.ifindex).attach_tc(engine);
+        pins.hooks(target.link.ifindex).switch_to(engine);
+    }
+    // Again, for what the old programs counted in the meantime.
+    if (is_resized)
+        copy_counts(*old_engine, engine);
+    staged.commit();
+    forget_retired_counts(engine, previous, next);
+}
+
+} // namespace
+
+Change preview(const Pins* pins, const Config& config, const Origin& origin, ApplyOptions options) {
+    return make_plan(pins, config, origin, options).change();
+}
+
+Change apply(const Pins& pins, const Config& config, const Origin& origin, ApplyOptions options) {
+    Plan plan = make_plan(&pins, config, origin, options);
+    if (plan.differences.empty() && !plan.needs_loading &&
+        plan.running->manifest.origin == origin &&
+        plan.running->manifest.attachments == plan.change().attachments)
+        return plan.change();
+    pins.begin_change();
+    try {
+        carry_out(plan, pins, config, origin);
+    } catch (...) {
+        pins.end_change();
+        throw;
+    }
+    pins.end_change();
+    return plan.change();
+}
+
+} // namespace weir

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "datapath/pins.h"
+
+namespace weir {
+
+struct ApplyOptions {
+    /// Lets rules from flags overwrite those from a file.
+    bool replace = false;
+    /// Goes on without interfaces that are missing, as when one was deleted under a running weir.
+    bool skip_missing_interfaces = false;
+};
+
+struct Change {
+    std::vector<std::string> differences; ///< Empty if nothing changes.
+    std::vector<Attachment> attachments;
+};
+
+/// What `apply` would do. It throws what `apply` would, as far as is known without attaching.
+/// `pins` is null if the directory does not exist.
+Change preview(const Pins* pins, const Config& config, const Origin& origin,
+               ApplyOptions options = {});
+
+/// Attaches, or swaps the rules atomically. If it throws or is killed, the old rules or the new
+/// hold.
+Change apply(const Pins& pins, const Config& config, const Origin& origin,
+             ApplyOptions options = {});
+
+} // namespace weir

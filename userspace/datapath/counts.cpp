@@ -1,0 +1,175 @@
+#include "datapath/counts.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "datapath/addresses.h"
+#include "datapath/compile.h"
+#include "datapath/control.h"
+#include "weir/window.h"
+
+namespace weir {
+namespace {
+
+#define WEIR_OUTCOME_NAME(name) #name,
+constexpr std::array<std::string_view, WEIR_OUTCOME_COUNT> outcome_names{
+    WEIR_OUTCOMES(WEIR_OUTCOME_NAME)};
+
+constexpr std::uint64_t second_ns = 1'000'000'000;
+
+/// Refusals that CPUs have counted on their own, and not yet added to the shared table.
+class UnsharedRefusals {
+  public:
+    explicit UnsharedRefusals(const Engine& engine) {
+        for (std::uint32_t index = 0; index < WEIR_CPU_WINDOWS; index++)
+            for (const weir_cpu_window& window :
+                 engine.map("cpu_windows").find_per_cpu<weir_cpu_window>(index))
+                if (window.offered != 0)
+                    windows_.emplace(window.opened, window);
+    }
+
+    void add_to(weir_slot& slot) const {
+        for (auto [each, end] = windows_.equal_range(slot.opened); each != end; ++each) {
+            const weir_cpu_window& window = each->second;
+            if (window.scope != slot.scope || !std::ranges::equal(window.id.words, slot.id.words))
+                continue;
+            slot.offered += window.offered;
+            slot.refused_at_s = std::max(
+                slot.refused_at_s, static_cast<std::uint32_t>(window.refused_at_ns / second_ns));
+        }
+    }
+
+  private:
+    std::unordered_multimap<std::uint32_t, weir_cpu_window> windows_;
+};
+
+bool is_over(const weir_record& record, const weir_rule& rule, std::uint64_t now_ns) {
+    return (record.rank & WEIR_RANK_OVER) != 0 &&
+           refused_until(&record.slot, &rule, 1, now_ns) != 0;
+}
+
+std::string key_text(const weir_slot& slot, const Rule& rule) {
+    const Network address = from_kernel(slot.id, slot.scope & 1);
+    return to_string(address.widened_to(rule.prefix_for(address)));
+}
+
+KeyCount describe_key(const weir_record& record, const Rule& rule, const weir_rule& compiled,
+                      std::uint64_t now_ns) {
+    const weir_slot& slot = record.slot;
+    const auto time_until = [&](std::uint64_t ns) { return Duration(ns - smaller(ns, now_ns)); };
+    KeyCount key{key_text(slot, rule),
+                 slot.offered,
+                 is_over(record, compiled, now_ns),
+                 time_until(slot_expiry(&slot, &compiled)),
+                 {},
+                 {}};
+    if (rule.penalty)
+        key.penalty_left = time_until(slot.penalty_ends_ns);
+    if (slot.refused_at_s != 0)
+        key.refused_ago = std::chrono::seconds(now_ns / second_ns -
+                                               smaller(now_ns / second_ns, slot.refused_at_s));
+    return key;
+}
+
+/// Keeps the records that offered most, in memory that does not grow with the table.
+class Busiest {
+  public:
+    explicit Busiest(std::size_t most) : most_(most) {}
+
+    void offer(const weir_record& record) {
+        if (heap_.size() == most_ && (most_ == 0 || !busier(record, heap_.front())))
+            return;
+        heap_.push_back(record);
+        std::ranges::push_heap(heap_, busier);
+        if (heap_.size() > most_) {
+            std::ranges::pop_heap(heap_, busier);
+            heap_.pop_back();
+        }
+    }
+
+    const std::vector<weir_record>& sorted() {
+        std::ranges::sort_heap(heap_, busier);
+        return heap_;
+    }
+
+  private:
+    static bool busier(const weir_record& a, const weir_record& b) {
+        if (a.slot.offered != b.slot.offered)
+            return a.slot.offered > b.slot.offered;
+        return from_kernel(a.slot.id, a.slot.scope & 1) < from_kernel(b.slot.id, b.slot.scope & 1);
+    }
+
+    std::size_t most_;
+    std::vector<weir_record> heap_;
+};
+
+void count_keys(const Engine& engine, const Manifest& manifest, std::size_t top, Counts& counts) {
+    struct Scan {
+        std::size_t index;
+        weir_rule compiled;
+        Busiest busiest;
+    };
+    const std::vector<Rule>& rules = manifest.config.policy.rules;
+    std::unordered_map<std::uint32_t, Scan> scans;
+    for (std::size_t index = 0; index < rules.size(); index++)
+        scans.emplace(manifest.places[index].counts_id,
+                      Scan{index, compile(rules[index], manifest.places[index]), Busiest(top)});
+
+    const UnsharedRefusals refusals(engine);
+    const Duration now = kernel_time(engine);
+    const auto now_ns = static_cast<std::uint64_t>(now.count());
+    for_each_record(engine, now, [&](weir_record record) {
+        const auto found = scans.find(record.slot.scope >> WEIR_KIND_BITS);
+        if (found == scans.end() || slot_expiry(&record.slot, &found->second.compiled) <= now_ns)
+            return;
+        Scan& scan = found->second;
+        if (record.slot.refused_at_s != 0 || (record.rank & WEIR_RANK_OVER) != 0)
+            refusals.add_to(record.slot);
+        counts.keys++;
+        counts.rules[scan.index].keys++;
+        counts.rules[scan.index].keys_over += is_over(record, scan.compiled, now_ns) ? 1U : 0U;
+        scan.busiest.offer(record);
+    });
+    for (auto& [counts_id, scan] : scans)
+        for (const weir_record& record : scan.busiest.sorted())
+            counts.rules[scan.index].top.push_back(
+                describe_key(record, rules[scan.index], scan.compiled, now_ns));
+}
+
+} // namespace
+
+weir_tally read_tally(const Engine& engine) {
+    weir_tally total{};
+    for (const weir_tally& cpu : engine.map("tallies").find_per_cpu<weir_tally>(0)) {
+        for (int index = 0; index < WEIR_OUTCOME_TALLIES; index++)
+            total.outcomes[index] += cpu.outcomes[index];
+        for (int index = 0; index < WEIR_RULE_TALLIES; index++) {
+            total.rules[index].passed += cpu.rules[index].passed;
+            total.rules[index].limited += cpu.rules[index].limited;
+            total.rules[index].would_limit += cpu.rules[index].would_limit;
+            total.rules[index].opaque += cpu.rules[index].opaque;
+        }
+    }
+    return total;
+}
+
+Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top) {
+    Counts counts;
+    counts.capacity = engine.settings().capacity;
+    const weir_tally totals = read_tally(engine);
+    for (std::size_t index = 0; index < outcome_names.size(); index++)
+        counts.outcomes.emplace_back(outcome_names[index], totals.outcomes[index]);
+    for (std::size_t index = 0; index < manifest.places.size(); index++) {
+        const weir_rule_tally& now = totals.rules[manifest.places[index].tally];
+        const weir_rule_tally& start = manifest.places[index].baseline;
+        RuleCounts& rule = counts.rules.emplace_back();
+        rule.name = manifest.config.policy.rules[index].name;
+        rule.unit = manifest.config.policy.rules[index].count;
+        rule.tally = {now.passed - start.passed, now.limited - start.limited,
+                      now.would_limit - start.would_limit, now.opaque - start.opaque};
+    }
+    count_keys(engine, manifest, top, counts);
+    return counts;
+}
+
+} // namespace weir

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "datapath/engine.h"
+#include "datapath/manifest.h"
+
+namespace weir {
+
+struct KeyCount {
+    std::string key;
+    std::uint64_t count = 0; ///< Offered in the current window, on all CPUs.
+    bool over = false;
+    Duration resets_in{};
+    Duration penalty_left{};
+    std::optional<Duration> refused_ago;
+};
+
+struct RuleCounts {
+    std::string name;
+    Count unit = Count::requests;
+    weir_rule_tally tally{};
+    std::uint64_t keys = 0;
+    std::uint64_t keys_over = 0;
+    std::vector<KeyCount> top;
+};
+
+struct Counts {
+    std::vector<RuleCounts> rules;
+    std::vector<std::pair<std::string_view, std::uint64_t>> outcomes;
+    std::uint64_t keys = 0;
+    std::uint64_t capacity = 0;
+};
+
+/// The sum over all CPUs.
+weir_tally read_tally(const Engine& engine);
+
+/// With the `top` busiest keys of each rule.
+Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top);
+
+} // namespace weir

@@ -1,0 +1,55 @@
+#include "datapath/health.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "datapath/compile.h"
+#include "datapath/counts.h"
+
+namespace weir {
+namespace {
+
+void check_hooks(const Pins& pins, const Manifest& manifest, std::vector<std::string>& problems) {
+    for (const std::string& name : manifest.config.interfaces) {
+        const auto attachment =
+            std::ranges::find(manifest.attachments, name, &Attachment::interface);
+        if (attachment == manifest.attachments.end() || !pins.hooks(attachment->ifindex).has_xdp())
+            problems.push_back(fmt::format(
+                "{} was deleted, so nothing on it is limited; `weir run` attaches when it is "
+                "back, or run `weir apply` then",
+                name));
+        else if (needs_tc(manifest.config.policy) && !pins.hooks(attachment->ifindex).has_tc())
+            problems.push_back(fmt::format(
+                "weir's tc filters on {} were removed, so requests are not counted or answered; "
+                "run `weir apply`",
+                name));
+    }
+}
+
+void check_counters(const Running& running, std::vector<std::string>& problems) {
+    const weir_tally totals = read_tally(running.engine);
+    const auto since_apply = [&](weir_outcome outcome) {
+        return totals.outcomes[outcome] - running.manifest.outcomes_at_start.at(outcome);
+    };
+    if (since_apply(weir_outcome_unproved) > 0 &&
+        since_apply(weir_outcome_syn_ack_seen) * 2 < since_apply(weir_outcome_syn_seen))
+        problems.emplace_back("the server's replies leave by an interface that weir does not see, "
+                              "so connections are not proved and "
+                              "their requests are not counted; add that interface to `interfaces`, "
+                              "or count connections");
+    if (const std::uint64_t events = since_apply(weir_outcome_table_full); events > 0)
+        problems.push_back(fmt::format(
+            "{} events passed uncounted because the table was full; raise `capacity`", events));
+}
+
+} // namespace
+
+std::vector<std::string> find_problems(const Pins& pins, const Running& running) {
+    std::vector<std::string> problems;
+    check_hooks(pins, running.manifest, problems);
+    check_counters(running, problems);
+    return problems;
+}
+
+} // namespace weir

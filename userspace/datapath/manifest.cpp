@@ -1,0 +1,74 @@
+#include "datapath/manifest.h"
+
+#include <algorithm>
+#include <bitset>
+
+#include <nlohmann/json.hpp>
+
+#include "config/read.h"
+#include "config/text.h"
+#include "config/write.h"
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(weir_rule_tally, passed, limited, would_limit, opaque)
+
+namespace weir {
+
+void to_json(nlohmann::json& json, const Config& config) { json = write_toml(config); }
+void from_json(const nlohmann::json& json, Config& config) {
+    config = parse_config(json.get_ref<const std::string&>(), "the running rules");
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Origin, kind, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attachment, interface, ifindex, mode, reason, raw_ip,
+                                   replies_at_tc)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RulePlace, counts_id, tally, baseline)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, config, origin, attachments, places, outcomes_at_start,
+                                   network_namespace, generation, last_counts_id)
+
+std::string describe(const Origin& origin) {
+    return origin.kind == Origin::Kind::flags ? "flags" : escaped(origin.name);
+}
+
+Manifest successor(const Manifest& previous, Config config, const weir_tally& totals) {
+    Manifest next;
+    next.config = std::move(config);
+    next.generation = previous.generation + 1;
+    next.last_counts_id = previous.last_counts_id;
+    next.outcomes_at_start.assign(std::begin(totals.outcomes), std::end(totals.outcomes));
+
+    std::bitset<WEIR_RULE_TALLIES> taken;
+    for (const RulePlace& place : previous.places)
+        taken.set(place.tally);
+    std::uint16_t free_tally = 0;
+
+    const std::vector<Rule>& old_rules = previous.config.policy.rules;
+    for (const Rule& rule : next.config.policy.rules) {
+        const auto old = std::ranges::find(old_rules, rule.name, &Rule::name);
+        RulePlace place;
+        if (old != old_rules.end() && old->count == rule.count) {
+            place = previous.places.at(static_cast<std::size_t>(old - old_rules.begin()));
+        } else {
+            while (taken.test(free_tally))
+                free_tally++;
+            place.tally = free_tally++;
+            place.baseline = totals.rules[place.tally];
+        }
+        if (old == old_rules.end() || !rule.keeps_counts_of(*old))
+            place.counts_id = ++next.last_counts_id;
+        next.places.push_back(place);
+    }
+    return next;
+}
+
+// CBOR, because a file's path need not be UTF-8.
+std::string serialise(const Manifest& manifest) {
+    std::string bytes;
+    nlohmann::json::to_cbor(manifest, bytes);
+    return bytes;
+}
+
+Manifest parse_manifest(std::string_view text) {
+    return nlohmann::json::from_cbor(text, /*strict=*/false).get<Manifest>();
+}
+
+} // namespace weir

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "config/config.h"
+#include "weir/tally.h"
+
+namespace weir {
+
+/// Where the rules in force came from.
+struct Origin {
+    enum class Kind { flags, file };
+
+    Kind kind = Kind::flags;
+    std::string name; ///< The file's path.
+
+    bool operator==(const Origin&) const = default;
+};
+
+std::string describe(const Origin& origin);
+
+struct Attachment {
+    std::string interface;
+    std::uint32_t ifindex = 0;
+    XdpMode mode = XdpMode::generic;
+    std::string reason; ///< For the mode.
+    bool raw_ip = false;
+    bool replies_at_tc = false;
+
+    bool operator==(const Attachment&) const = default;
+};
+
+/// Where in the kernel's tables one rule lives.
+struct RulePlace {
+    std::uint32_t counts_id = 0;
+    std::uint16_t tally = 0;
+    /// What the counters held when the rule got them. They cannot be zeroed while CPUs write them.
+    weir_rule_tally baseline{};
+};
+
+/// All that is known of the rules in force. It is pinned with the ruleset that was compiled from
+/// it.
+struct Manifest {
+    Config config;
+    Origin origin;
+    std::vector<Attachment> attachments;
+    std::vector<RulePlace> places; ///< One for each rule.
+    std::vector<std::uint64_t> outcomes_at_start;
+    std::uint64_t network_namespace = 0;
+    std::uint32_t generation = 0;
+    std::uint32_t last_counts_id = 0;
+};
+
+/// The manifest for `config` after `previous`. Rules that stay keep their counts and counters.
+Manifest successor(const Manifest& previous, Config config, const weir_tally& totals);
+
+std::string serialise(const Manifest& manifest);
+/// Ignores padding at the end.
+Manifest parse_manifest(std::string_view text);
+
+} // namespace weir

@@ -1,0 +1,36 @@
+#include "datapath/sandbox.h"
+
+#include "datapath/control.h"
+#include "datapath/install.h"
+
+namespace weir {
+
+void Sandbox::apply(Config config) {
+    // The kernel says that a test run's frames arrive on the loopback device.
+    Attachment attachment;
+    attachment.ifindex = 1;
+    attachment.interface = config.interfaces.empty() ? "" : config.interfaces.front();
+    Manifest next = successor(manifest_, std::move(config), read_tally(engine_));
+    next.attachments = {attachment};
+    StagedRules(engine_, next).commit();
+    forget_retired_counts(engine_, manifest_, next);
+    manifest_ = std::move(next);
+}
+
+void Sandbox::set_time(Duration time) const {
+    const Map& map = engine_.map("switches");
+    weir_switches switches = map.find<weir_switches>(0U).value();
+    switches.clock_ns = static_cast<std::uint64_t>(time.count());
+    map.store(0U, switches);
+}
+
+std::uint32_t Sandbox::arrive(std::span<const std::uint8_t> frame,
+                              std::vector<std::uint8_t>* result) const {
+    return test_run(engine_.program("weir_xdp"), frame, result);
+}
+
+std::uint32_t Sandbox::leave(std::span<const std::uint8_t> frame) const {
+    return test_run(engine_.program("weir_replay"), frame);
+}
+
+} // namespace weir

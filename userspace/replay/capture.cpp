@@ -1,0 +1,97 @@
+#include "replay/capture.h"
+
+#include <array>
+#include <span>
+
+#include <fmt/format.h>
+#include <pcap/pcap.h>
+#include <sys/stat.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+struct LinkLayout {
+    std::size_t header_bytes = 0;
+    std::optional<std::size_t> ether_type_at; ///< Without one, the IP version tells.
+};
+
+std::optional<LinkLayout> layout_of(int link_type) {
+    switch (link_type) {
+    case DLT_EN10MB:
+        return LinkLayout{14, 12};
+    case DLT_LINUX_SLL:
+        return LinkLayout{16, 14};
+    case DLT_LINUX_SLL2:
+        return LinkLayout{20, 0};
+    case DLT_NULL:
+    case DLT_LOOP:
+        return LinkLayout{4, std::nullopt};
+    case DLT_RAW:
+    case DLT_IPV4:
+    case DLT_IPV6:
+        return LinkLayout{0, std::nullopt};
+    default:
+        return std::nullopt;
+    }
+}
+
+void copy_as_ethernet(std::span<const std::uint8_t> data, const LinkLayout& layout,
+                      std::vector<std::uint8_t>& frame) {
+    frame.assign(14, 0);
+    if (data.size() <= layout.header_bytes)
+        return;
+    const auto packet = data.subspan(layout.header_bytes);
+    const bool is_ipv6 = packet[0] >> 4 == 6;
+    frame[12] = layout.ether_type_at ? data[*layout.ether_type_at] : (is_ipv6 ? 0x86 : 0x08);
+    frame[13] = layout.ether_type_at ? data[*layout.ether_type_at + 1] : (is_ipv6 ? 0xdd : 0x00);
+    frame.insert(frame.end(), packet.begin(), packet.end());
+}
+
+} // namespace
+
+Capture::Capture(const std::filesystem::path& file) : handle_(nullptr, pcap_close) {
+    std::array<char, PCAP_ERRBUF_SIZE> error{};
+    handle_.reset(pcap_open_offline_with_tstamp_precision(file.c_str(), PCAP_TSTAMP_PRECISION_NANO,
+                                                          error.data()));
+    if (!handle_)
+        throw UsageError(fmt::format(
+            "cannot read the capture {}: {}; give a pcap or pcapng file, or pipe a compressed one "
+            "in, as in `zcat FILE | weir replay - ...`",
+            quote(file.native()), escaped(error.data())));
+    link_type_ = pcap_datalink(handle_.get());
+    if (!layout_of(link_type_))
+        throw UsageError(fmt::format(
+            "{} has the link type {}; weir reads Ethernet, Linux cooked, BSD loopback and raw IP",
+            quote(file.native()), pcap_datalink_val_to_description_or_dlt(link_type_)));
+}
+
+CapturedFrame* Capture::next() {
+    pcap_pkthdr* header = nullptr;
+    const std::uint8_t* data = nullptr;
+    const int result = pcap_next_ex(handle_.get(), &header, &data);
+    if (result == PCAP_ERROR) {
+        damage_ = escaped(pcap_geterr(handle_.get()));
+        if (std::feof(pcap_file(handle_.get())) == 0)
+            throw std::runtime_error("cannot read on in the capture: " + *damage_);
+    }
+    if (result != 1)
+        return nullptr;
+    frame_.time = std::chrono::seconds(static_cast<std::uint32_t>(header->ts.tv_sec)) +
+                  Duration(header->ts.tv_usec);
+    frame_.missing_bytes = header->len - std::min(header->len, header->caplen);
+    copy_as_ethernet({data, header->caplen}, layout_of(link_type_).value(), frame_.bytes);
+    return &frame_;
+}
+
+std::optional<double> Capture::progress() const {
+    std::FILE* file = pcap_file(handle_.get());
+    struct stat status {};
+    if (fstat(fileno(file), &status) != 0 || !S_ISREG(status.st_mode))
+        return std::nullopt;
+    return static_cast<double>(ftello(file)) / static_cast<double>(status.st_size);
+}
+
+} // namespace weir

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "datapath/apply.h"
+#include "report/status.h"
+
+namespace weir {
+
+std::string to_json(const Counts& counts);
+std::string to_json(const Status& status);
+std::string to_json(const Change& change);
+
+} // namespace weir

@@ -1,0 +1,13 @@
+#include "report/status.h"
+
+#include "datapath/health.h"
+
+namespace weir {
+
+Status read_status(const Pins& pins) {
+    const Running running = pins.running();
+    return {running.manifest, read_counts(running.engine, running.manifest, 0),
+            find_problems(pins, running), running.engine.kernel_bytes(), pins.service_is_running()};
+}
+
+} // namespace weir

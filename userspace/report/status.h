@@ -1,0 +1,18 @@
+#pragma once
+
+#include "datapath/counts.h"
+#include "datapath/pins.h"
+
+namespace weir {
+
+struct Status {
+    Manifest manifest;
+    Counts counts;
+    std::vector<std::string> problems;
+    std::uint64_t kernel_bytes = 0;
+    bool service_is_running = false;
+};
+
+Status read_status(const Pins& pins);
+
+} // namespace weir
