@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What the other scripts share. They source it, and then work from the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export PATH="$PATH:/usr/sbin:/sbin"
+
+build_packages=(bpftool clang cmake g++ libboost1.81-dev libbpf-dev libcli11-dev libfmt-dev libmnl-dev
+    libpcap-dev libspdlog-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkg-config)
+demo_packages=(curl iproute2 nginx)
+test_packages=("${demo_packages[@]}" ethtool libclang-rt-dev libgtest-dev nftables openssl
+    python3-pytest python3-pytest-xdist tcpdump time tshark)
+
+require_root() {
+    if ((EUID != 0)); then
+        echo "$0 needs root; run it with sudo" >&2
+        exit 1
+    fi
+}
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+# Installs the packages that are missing. Servers among them are not started, now or at boot.
+install_packages() {
+    local package missing=()
+    for package; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    require_root
+    echo "Installing ${missing[*]}" >&2
+    apt-get -qq update >&2
+    (
+        if [[ ! -e /usr/sbin/policy-rc.d ]]; then
+            trap 'rm /usr/sbin/policy-rc.d' EXIT
+            install /dev/stdin /usr/sbin/policy-rc.d <<<$'#!/bin/sh\nexit 101'
+        fi
+        DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+    )
+    for package in "${missing[@]}"; do
+        rm -f "/etc/systemd/system/multi-user.target.wants/$package.service"
+    done
+}
+
+# build TARGET [CMAKE OPTION...]
+build() {
+    cmake -B build -G Ninja --log-level=WARNING "${@:2}" >&2
+    cmake --build build --target "$1" --parallel "$(nproc)" >&2
+}
+
+build_weir() {
+    install_packages "${build_packages[@]}"
+    build weir
+}
+
+build_with_tests() {
+    install_packages "${build_packages[@]}" "${test_packages[@]}"
+    build "$1" -DWEIR_TESTS=ON -DWEIR_WERROR=ON
+}

@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC weir_library)
+
+foreach(suite unit bpf)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  add_executable(${suite}_tests ${sources})
+  target_compile_options(${suite}_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
+  target_link_libraries(${suite}_tests PRIVATE test_support GTest::gtest_main)
+  add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
+endforeach()
+
+add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/e2e.sh -n 3)
+set_tests_properties(e2e PROPERTIES ENVIRONMENT WEIR_BUILD=${PROJECT_BINARY_DIR})
+
+add_bpf_skeleton(rivals_skeleton bench/rivals.bpf.c)
+add_executable(bench_packets bench/packets.cpp)
+target_link_libraries(bench_packets PRIVATE test_support rivals_skeleton)
+
+add_custom_command(
+  OUTPUT ${PROJECT_BINARY_DIR}/fuzzer
+  COMMAND ${WEIR_CLANG} -std=gnu11 -g -O1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined
+          -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/bpf
+          -MD -MF fuzzer.d ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/parse_and_frame.c
+          -o ${PROJECT_BINARY_DIR}/fuzzer
+  DEPENDS fuzz/parse_and_frame.c
+  DEPFILE fuzzer.d)
+add_custom_target(build_fuzzer ALL DEPENDS ${PROJECT_BINARY_DIR}/fuzzer)

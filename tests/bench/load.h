@@ -1,0 +1,15 @@
+/* What the benchmark and its BPF driver share. */
+#pragma once
+
+#include <linux/types.h>
+
+#define BENCH_PORT 53
+#define BENCH_LIMIT 10
+#define BENCH_WINDOW_S 3600
+
+/* The nth packet comes from source number first + (n & mask). */
+struct bench_load {
+    __u32 first;
+    __u32 mask;
+    __u64 sent;
+};

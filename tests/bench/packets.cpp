@@ -1,0 +1,178 @@
+// Times the shipped XDP program and its rivals by BPF_PROG_TEST_RUN, and prints the samples as
+// JSON.
+#include <future>
+#include <map>
+#include <thread>
+
+#include <bpf/bpf.h>
+#include <fmt/format.h>
+
+#include "bench/load.h"
+#include "rivals.skel.h"
+#include "support/gateway.h"
+
+namespace weir::test {
+namespace {
+
+constexpr int rounds = 9;
+constexpr std::uint32_t packets_per_sample = 1'000'000;
+constexpr std::uint32_t every_source_new = ~0U;
+
+struct Case {
+    std::string name;
+    std::shared_ptr<rivals_bpf> driver;
+    std::shared_ptr<Sandbox> weir; ///< Null for a rival.
+    Bytes frame;
+    std::uint32_t verdict = dropped;
+    std::size_t cpus = 1;
+    bool is_counted = true;
+};
+
+void stay_on(std::size_t cpu) {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(cpu, &only);
+    checked(sched_setaffinity(0, sizeof(only), &only), "move to a CPU");
+}
+
+std::uint32_t run_on(std::size_t cpu, const Case& each) {
+    stay_on(cpu);
+    bpf_test_run_opts run{};
+    run.sz = sizeof(run);
+    run.data_in = each.frame.data();
+    run.data_size_in = static_cast<std::uint32_t>(each.frame.size());
+    run.repeat = packets_per_sample;
+    checked(bpf_prog_test_run_opts(bpf_program__fd(each.driver->progs.drive), &run),
+            "run the benchmark");
+    if (run.retval != each.verdict)
+        throw std::runtime_error(fmt::format("{}: the verdict was {}", each.name, run.retval));
+    return run.duration;
+}
+
+/// Packets that weir has counted under the verdict that the case expects.
+std::uint64_t counted(const Case& each) {
+    const weir_tally tally = read_tally(each.weir->engine());
+    const weir_rule_tally& rule = tally.rules[each.weir->manifest().places.back().tally];
+    if (!each.is_counted)
+        return tally.outcomes[weir_outcome_unmatched];
+    return each.verdict == dropped ? rule.limited : rule.passed;
+}
+
+/// Nanoseconds for each packet on each CPU.
+double sample(const Case& each) {
+    std::vector<std::future<std::uint32_t>> runs;
+    for (std::size_t cpu = 0; cpu < each.cpus; cpu++)
+        runs.push_back(std::async(std::launch::async, run_on, cpu, std::cref(each)));
+    double total = 0;
+    for (auto& run : runs)
+        total += run.get();
+    return total / static_cast<double>(each.cpus);
+}
+
+double checked_sample(const Case& each) {
+    const std::uint64_t before = each.weir ? counted(each) : 0;
+    const double nanoseconds = sample(each);
+    if (each.weir && counted(each) - before != packets_per_sample * each.cpus)
+        throw std::runtime_error(each.name + ": not every packet had the expected verdict");
+    return nanoseconds;
+}
+
+std::string limit_rule(const std::string& more = "") {
+    return udp_rule(fmt::format("limit = {}\nwindow = {}\n{}", BENCH_LIMIT, BENCH_WINDOW_S, more));
+}
+
+std::string crowded_rules() {
+    std::string text = "allow = [";
+    for (std::uint32_t n = 0; n < 100'000; n++)
+        text += fmt::format("'{}/30',", nth_address(n * 8));
+    text += "]\n";
+    for (int n = 1; n < 256; n++)
+        text += limit_rule(fmt::format("name = 'r{0}'\nports = {0}", 1000 + n));
+    return text + limit_rule();
+}
+
+/// `program` is a rival's name, or else weir's rules.
+Case make_case(std::string name, const std::string& program, std::uint32_t sources,
+               std::size_t cpus, std::uint16_t port = BENCH_PORT) {
+    Case each{std::move(name),
+              {rivals_bpf__open(), rivals_bpf__destroy},
+              nullptr,
+              frame_of({.port = port, .payload = std::string(22, 'x')})};
+    if (program != "textbook")
+        bpf_map__set_max_entries(each.driver->maps.lru_windows, 1);
+    checked(rivals_bpf__load(each.driver.get()), "load the benchmark's programs");
+    const bpf_program* rival = bpf_object__find_program_by_name(each.driver->obj, program.c_str());
+    if (rival == nullptr) {
+        each.weir = std::make_shared<Sandbox>(settings_for(Config().capacity));
+        each.weir->apply(config_of(program));
+    }
+    const std::uint32_t only = 0;
+    const int target =
+        rival != nullptr ? bpf_program__fd(rival) : each.weir->engine().program("weir_xdp");
+    checked(bpf_map_update_elem(bpf_map__fd(each.driver->maps.under_test), &only, &target, 0),
+            "choose the program");
+
+    // The CPUs share their sources, unless every source is to be new.
+    std::vector<bench_load> loads(static_cast<std::size_t>(libbpf_num_possible_cpus()),
+                                  {1, sources - 1, 0});
+    for (std::uint32_t cpu = 0; cpu < cpus; cpu++)
+        loads.at(cpu) = sources == every_source_new ? bench_load{cpu << 30, ~0U, 0}
+                                                    : bench_load{1, sources - 1, cpu * sources / 2};
+    checked(bpf_map_update_elem(bpf_map__fd(each.driver->maps.load), &only, loads.data(), 0),
+            "set the load");
+
+    each.cpus = cpus;
+    each.is_counted = port == BENCH_PORT;
+    each.verdict = program != "only_drop" && (sources == every_source_new || !each.is_counted)
+                       ? passed
+                       : dropped;
+    return each;
+}
+
+std::vector<Case> make_cases() {
+    std::vector<Case> cases;
+    for (const std::size_t cpus : {1U, 2U}) {
+        for (const auto& [load, sources] : std::map<std::string, std::uint32_t>{
+                 {"one", 1}, {"many", 65536}, {"new", every_source_new}}) {
+            cases.push_back(
+                make_case(fmt::format("weir/{}/{}", load, cpus), limit_rule(), sources, cpus));
+            cases.push_back(
+                make_case(fmt::format("textbook/{}/{}", load, cpus), "textbook", sources, cpus));
+        }
+        cases.push_back(make_case(fmt::format("only_drop/one/{}", cpus), "only_drop", 1, cpus));
+    }
+    cases.push_back(make_case("weir/crowded/1", crowded_rules(), 1, 1));
+    cases.push_back(make_case("weir/unmatched/1", limit_rule(), 1, 1, 54));
+    cases.push_back(make_case("only_pass/unmatched/1", "only_pass", 1, 1, 54));
+    return cases;
+}
+
+void run_benchmark() {
+    const std::vector<Case> cases = make_cases();
+    // Until the tables are full and the repeating sources are over their limit.
+    for (const Case& each : cases)
+        for (int warming = 0; warming < 3; warming++)
+            sample(each);
+    std::map<std::string, std::vector<double>> samples;
+    for (int round = 0; round < rounds; round++)
+        for (const Case& each : cases)
+            samples[each.name].push_back(checked_sample(each));
+    std::vector<std::string> members;
+    members.reserve(samples.size());
+    for (const auto& [name, values] : samples)
+        members.push_back(fmt::format("\"{}\": [{}]", name, fmt::join(values, ", ")));
+    fmt::print("{{{}}}\n", fmt::join(members, ",\n "));
+}
+
+} // namespace
+} // namespace weir::test
+
+int main() {
+    try {
+        weir::test::run_benchmark();
+        return 0;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+        return 1;
+    }
+}

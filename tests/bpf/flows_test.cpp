@@ -1,0 +1,215 @@
+#include <gtest/gtest.h>
+
+#include "support/connection.h"
+
+namespace weir::test {
+namespace {
+
+const std::string tls_hello("\x16\x03\x01\x02\x00\x01\x00\x01", 8);
+const std::string upgraded = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n";
+const std::string upgrade = "GET /ws HTTP/1.1\r\nUpgrade: websocket\r\n\r\n";
+
+weir_settings with_eight_flows() {
+    weir_settings settings = settings_for(1000);
+    settings.flow_sets = 1;
+    return settings;
+}
+
+void evict_all_flows(Gateway& gateway) {
+    gateway.wait(2s);
+    for (int each = 0; each < 8; each++)
+        connect(gateway, {.source = "203.0.113.9"});
+    gateway.wait(2s);
+}
+
+void expect_free_exchange(Connection& connection, const std::string& said,
+                          const std::string& replied) {
+    for (int turn = 0; turn < 5; turn++)
+        EXPECT_EQ(connection.ask(said, replied), Fate::reached_server);
+}
+
+TEST(Opaque, ConnectionsCountOnce) {
+    Gateway gateway(web_rule("limit = 4"));
+    for (const std::string& hello : {tls_hello, std::string("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"),
+                                     std::string("SSH-2.0-x\r\n")}) {
+        Connection connection = connect(gateway);
+        connection.ask(hello, "\x16\x03\x03");
+        expect_free_exchange(connection, get, ok);
+        EXPECT_EQ(connection.say_at(5000, "beyond a hole"), Fate::reached_server);
+    }
+    Connection split = connect(gateway);
+    Connection refused = connect(gateway);
+    split.say("PRI * HT");
+    split.say("TP/2.0\r\n\r\n");
+    EXPECT_EQ(refused.say(tls_hello), Fate::reset);
+    EXPECT_EQ(gateway.counts().tally.passed, 4);
+    EXPECT_EQ(gateway.counts().tally.opaque, 5);
+}
+
+TEST(Opaque, ToWeirButNotToTheServerIsStillLimited) {
+    Gateway gateway(web_rule("limit = 2"));
+    Connection connection = connect(gateway);
+    EXPECT_EQ(connection.ask("\x01" + get), Fate::reached_server);
+    EXPECT_EQ(connection.ask("\x01" + get), Fate::reached_server);
+    EXPECT_EQ(connection.ask("\x01" + get), Fate::reset);
+}
+
+TEST(Tunnels, EndCountingOnlyIfTheServerAccepts) {
+    Gateway gateway(web_rule("limit = 99"));
+    const std::string tunnel = "CONNECT a.test:443 HTTP/1.1\r\n\r\n";
+    const std::vector<std::tuple<std::string, std::string, std::uint64_t>> cases{
+        {upgrade, upgraded, 1},
+        {upgrade, ok, 6},
+        {tunnel, "HTTP/1.1 200 Connected\r\n\r\n", 1},
+        {tunnel, "HTTP/1.1 405 No\r\nContent-Length: 0\r\n\r\n", 6}};
+    for (const auto& [request, response, count] : cases) {
+        const std::uint64_t before = gateway.counts().tally.passed;
+        Connection connection = connect(gateway);
+        connection.ask(request, response);
+        expect_free_exchange(connection, get, ok);
+        EXPECT_EQ(gateway.counts().tally.passed - before, count) << response;
+    }
+}
+
+TEST(Proof, AForgerSpendsNothingAndGetsNoReply) {
+    Gateway gateway(web_rule("limit = 1"));
+    for (const bool sends_syn : {false, true}) {
+        Connection forged(gateway);
+        if (sends_syn) {
+            gateway.send(forged.packet(syn));
+            forged.client_next++;
+            forged.reply("", syn | ack);
+        }
+        forged.server_next = 7;
+        EXPECT_EQ(forged.say(get), Fate::reached_server);
+        forged.reply("", rst);
+        forged.reply("", ack);
+        EXPECT_EQ(forged.say(get), Fate::reached_server);
+    }
+    EXPECT_EQ(gateway.counts().tally.passed, 0);
+    EXPECT_EQ(gateway.outcome(weir_outcome_unproved), 4);
+}
+
+TEST(Proof, AForgerCannotDisturbARealConnection) {
+    Gateway gateway(web_rule("limit = 2"));
+    Connection connection = connect(gateway);
+    connection.ask();
+    Connection forged = connection;
+    forged.server_next += 0x4000'0000;
+    forged.say(get);
+    gateway.send(forged.packet(rst));
+    gateway.send(forged.packet(syn));
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::answered);
+}
+
+TEST(Flows, SurviveASynFlood) {
+    Gateway gateway(web_rule("limit = 1"), with_eight_flows());
+    Connection connection = connect(gateway);
+    connection.ask();
+    for (std::uint32_t n = 0; n < 20'000; n++) {
+        Connection forged(gateway, {.source = nth_address(n)});
+        gateway.send(forged.packet(syn));
+        forged.reply("", syn | ack);
+    }
+    EXPECT_EQ(connection.ask(), Fate::answered);
+    EXPECT_EQ(gateway.outcome(weir_outcome_flow_evicted), 0);
+}
+
+TEST(Flows, ThatEndedAreEvictedFirst) {
+    Gateway gateway(web_rule("limit = 999"), with_eight_flows());
+    connect(gateway);
+    for (int each = 0; each < 50; each++) {
+        gateway.wait(1s);
+        connect(gateway).reply("", fin | ack);
+    }
+    EXPECT_EQ(gateway.outcome(weir_outcome_flow_evicted), 0);
+}
+
+TEST(Unsynchronised, AConnectionOlderThanTheRuleIsPickedUpAndCountedExactly) {
+    Gateway gateway("");
+    Connection connection = connect(gateway);
+    connection.ask();
+    gateway.apply(web_rule("limit = 2"));
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::answered);
+}
+
+TEST(Unsynchronised, AnUploadTlsAndAWebSocketSurviveEviction) {
+    Gateway gateway(web_rule("limit = 3"), with_eight_flows());
+    Connection upload = connect(gateway);
+    Connection tls = connect(gateway);
+    Connection socket = connect(gateway);
+    upload.say("PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 161\r\n\r\n");
+    tls.ask(tls_hello, tls_hello);
+    socket.ask(upgrade, upgraded);
+    evict_all_flows(gateway);
+    EXPECT_EQ(gateway.outcome(weir_outcome_flow_evicted), 3);
+
+    gateway.send(upload.packet(ack));
+    upload.reply("HTTP/1.1 100 Continue\r\n\r\n");
+    for (int part = 0; part < 5; part++)
+        EXPECT_EQ(upload.say(get), Fate::reached_server);
+    EXPECT_EQ(upload.ask("x"), Fate::reached_server);
+    expect_free_exchange(tls, "\x17\x03\x03 data", "\x17\x03\x03 data");
+    expect_free_exchange(socket, "\x81\x82mask", "\x81\x02hi");
+    EXPECT_EQ(gateway.counts().tally.passed, 3);
+}
+
+TEST(Unsynchronised, AnHttpFlowPaysForEachTurnAndIsReset) {
+    Gateway gateway(web_rule("limit = 3"), with_eight_flows());
+    Connection connection = connect(gateway);
+    connection.ask();
+    evict_all_flows(gateway);
+    std::vector<Fate> fates;
+    for (int turn = 0; turn < 4; turn++) {
+        fates.push_back(connection.say(get.substr(0, 8)));
+        if (fates.back() == Fate::reached_server)
+            connection.ask(get.substr(8));
+    }
+    // The first is not known to be new: it might be the rest of one that was charged.
+    EXPECT_EQ(fates, (std::vector{Fate::reached_server, Fate::reached_server, Fate::reached_server,
+                                  Fate::reset}));
+}
+
+TEST(Unsynchronised, RequestsHiddenFromTheFramerAreChargedWhenTheServerAnswers) {
+    Gateway gateway(web_rule("limit = 5"));
+    Connection connection = connect(gateway);
+    // Framed, but discarded by the server, as one with a bad checksum would be.
+    const std::string decoy = "PUT / HTTP/1.1\r\nContent-Length: 999999\r\n\r\n";
+    connection.say_at(0, decoy);
+    connection.ask(get + get + get + get + get, ok + ok + ok + ok + ok);
+    EXPECT_EQ(gateway.counts().tally.passed, 5);
+    EXPECT_NE(connection.ask(), Fate::reached_server);
+}
+
+TEST(Unsynchronised, ResponsesToHeadHideNothing) {
+    Gateway gateway("");
+    Connection connection = connect(gateway);
+    gateway.apply(web_rule("limit = 99"));
+    const std::string head = "HEAD / HTTP/1.1\r\n\r\n";
+    const std::string huge = "HTTP/1.1 200 OK\r\nContent-Length: 999999999\r\n\r\n";
+    connection.ask(head + head + head, huge + huge + huge);
+    EXPECT_EQ(gateway.counts().tally.passed, 3);
+}
+
+TEST(Syn, LosesItsMptcpOptionAndItsData) {
+    Gateway gateway(web_rule("limit = 1"));
+    for (const char* source : {"192.0.2.1", "2001:db8::1"}) {
+        const Connection connection(
+            gateway, {.source = source, .tcp_options = {2, 4, 5, 0xb4, 30, 4, 1, 1, 1, 3, 3, 7}});
+        const Packet sent = connection.packet(syn | 0xc0, get);
+        ASSERT_EQ(gateway.send(sent), passed);
+        const Packet plain = connection.output();
+        EXPECT_EQ(plain.tcp_options, (Bytes{2, 4, 5, 0xb4, 1, 1, 1, 1, 1, 3, 3, 7}));
+        EXPECT_EQ(std::tie(plain.source, plain.port, plain.seq, plain.flags),
+                  std::tie(sent.source, sent.port, sent.seq, sent.flags));
+        EXPECT_EQ(plain.payload, "");
+    }
+    EXPECT_EQ(gateway.outcome(weir_outcome_mptcp_blanked), 2);
+    EXPECT_EQ(gateway.outcome(weir_outcome_syn_data_stripped), 2);
+}
+
+} // namespace
+} // namespace weir::test

@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <atomic>
+#include <barrier>
+#include <map>
+#include <thread>
+
+#include <gtest/gtest.h>
+#include <sched.h>
+
+#include "support/connection.h"
+#include "support/random.h"
+
+namespace weir::test {
+namespace {
+
+/// Sends each of `count` new sources `copies` times. Returns how many packets passed.
+std::uint32_t flood(Gateway& gateway, std::uint32_t count, int copies = 1) {
+    Bytes frame = frame_of({.source = "10.0.0.0"});
+    std::uint32_t total = 0;
+    for (std::uint32_t n = 0; n < count; n++) {
+        for (std::size_t byte = 0; byte < 3; byte++)
+            frame[29 - byte] = static_cast<std::uint8_t>(n >> 8 * byte);
+        for (int copy = 0; copy < copies; copy++)
+            total += gateway.sandbox().arrive(frame) == passed ? 1U : 0U;
+    }
+    return total;
+}
+
+void move_to_nth_cpu(int nth) {
+    cpu_set_t allowed;
+    ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+    ASSERT_GT(CPU_COUNT(&allowed), nth) << "this test needs two CPUs";
+    std::size_t cpu = 0;
+    while (!CPU_ISSET(cpu, &allowed) || nth-- > 0)
+        cpu++;
+    CPU_ZERO(&allowed);
+    CPU_SET(cpu, &allowed);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(allowed), &allowed), 0);
+}
+
+/// In each of 2,000 windows both CPUs offer one source at once. Returns how many passed in each.
+std::vector<int> race(Gateway& gateway,
+                      const std::function<Packet(std::uint32_t)>& packet_of_round) {
+    std::vector<int> passes;
+    std::atomic<int> passed_now = 0;
+    std::atomic<std::uint32_t> ready = 0;
+    std::barrier edge(2, [&]() noexcept {
+        passes.push_back(passed_now.exchange(0));
+        gateway.wait(1s);
+    });
+    const auto offer = [&](int cpu) {
+        move_to_nth_cpu(cpu);
+        for (std::uint32_t round = 0; round < 2000; round++) {
+            const Bytes frame = frame_of(packet_of_round(round));
+            // A barrier wakes its threads too far apart.
+            for (ready++; ready < 2 * (round + 1);)
+                continue;
+            for (int copy = 0; copy < 6; copy++)
+                passed_now += gateway.sandbox().arrive(frame) == passed ? 1 : 0;
+            edge.arrive_and_wait();
+        }
+    };
+    std::thread first(offer, 0);
+    std::thread second(offer, 1);
+    first.join();
+    second.join();
+    return passes;
+}
+
+TEST(TwoCpus, PassExactlyTheLimitAtEveryWindowEdge) {
+    Gateway gateway(udp_rule("limit = 5\nwindow = '1s'"));
+    EXPECT_EQ(race(gateway, [](std::uint32_t /*round*/) { return Packet{}; }),
+              std::vector(2000, 5));
+    EXPECT_EQ(gateway.counts().tally.limited, 2000 * 7);
+}
+
+TEST(TwoCpus, PassExactlyTheLimitOfASourceThatBothSeeFirst) {
+    Gateway gateway(udp_rule("limit = 5\nwindow = '1h'"), 10'000);
+    EXPECT_EQ(
+        race(gateway, [](std::uint32_t round) { return Packet{.source = nth_address(round)}; }),
+        std::vector(2000, 5));
+    const RuleCounts counts = gateway.sandbox().counts(2000).rules.at(0);
+    EXPECT_EQ(counts.keys, 2000);
+    EXPECT_EQ(std::ranges::count(counts.top, 12, &KeyCount::count), 2000);
+}
+
+TEST(Capacity, HoldsAllButOnePercent) {
+    constexpr std::uint32_t capacity = 100'000;
+    Gateway gateway(udp_rule("limit = 5"), capacity);
+    flood(gateway, capacity);
+    const std::uint64_t evicted = gateway.outcome(weir_outcome_evicted);
+    EXPECT_GT(evicted, 0);
+    EXPECT_LT(evicted, capacity / 100);
+    EXPECT_EQ(gateway.counts().keys + evicted, capacity);
+}
+
+TEST(Capacity, ExpiredKeysGiveWayWithoutAnEviction) {
+    Gateway gateway(udp_rule("limit = 1"), 100);
+    flood(gateway, 1000, 2);
+    const std::uint64_t evicted = gateway.outcome(weir_outcome_evicted);
+    gateway.wait(61s);
+    EXPECT_EQ(gateway.pass_of(3), 1);
+    EXPECT_EQ(gateway.outcome(weir_outcome_evicted), evicted);
+}
+
+TEST(Forgeries, FreeNoOffenderAndGetNobodyRefused) {
+    Gateway gateway(udp_rule("limit = 1"), 4000);
+    EXPECT_EQ(gateway.pass_of(2), 1);
+    EXPECT_EQ(flood(gateway, 40'000), 40'000);
+    gateway.sandbox().engine().flip_switches(); // So that the shared table must remember it.
+    EXPECT_EQ(gateway.pass_of(2), 0);
+    EXPECT_EQ(gateway.pass_of(2, {.source = "192.0.2.2"}), 1);
+}
+
+TEST(Forgeries, ThatFillTheTablePassAndLeaveRequestsLimited) {
+    Gateway gateway(udp_rule("limit = 1") + web_rule("name = 'web'\nlimit = 2"), 100);
+    EXPECT_EQ(connect(gateway).ask(), Fate::reached_server);
+    flood(gateway, 5000, 2);
+    const std::uint64_t full = gateway.outcome(weir_outcome_table_full);
+    EXPECT_EQ(gateway.pass_of(3), 3);
+    EXPECT_EQ(gateway.outcome(weir_outcome_table_full), full + 3);
+
+    EXPECT_EQ(connect(gateway).ask(), Fate::reached_server);
+    EXPECT_EQ(connect(gateway).ask(), Fate::answered);
+    Connection newcomer = connect(gateway, {.source = "192.0.2.2"});
+    newcomer.ask();
+    newcomer.ask();
+    EXPECT_EQ(newcomer.ask(), Fate::answered);
+}
+
+TEST(Changes, FreeTheSlotsOfARuleThatIsGone) {
+    Gateway gateway(udp_rule("limit = 1"), 100);
+    flood(gateway, 5000, 2);
+    gateway.apply(udp_rule("name = 'other'\nlimit = 1"));
+    EXPECT_EQ(gateway.pass_of(3), 1);
+}
+
+/// What docs/configuration.md says of fixed windows, and no more.
+struct ModelRule {
+    struct Window {
+        Duration ends{};
+        std::uint64_t used = 0;
+        std::uint64_t offered = 0;
+    };
+
+    std::uint64_t limit;
+    Duration window;
+    std::map<std::string, Window> windows{};
+    weir_rule_tally tally{};
+
+    bool admits(const std::string& key, Duration now) {
+        Window& current = windows[key];
+        if (now >= current.ends)
+            current = {now + window};
+        current.offered++;
+        const bool fits = current.used < limit;
+        current.used += fits ? 1 : 0;
+        (fits ? tally.passed : tally.limited)++;
+        return fits;
+    }
+};
+
+void expect_agreement(const RuleCounts& counts, const ModelRule& model, Duration now) {
+    EXPECT_EQ(counts.tally.passed, model.tally.passed);
+    EXPECT_EQ(counts.tally.limited, model.tally.limited);
+    std::map<std::string, std::uint64_t> expected;
+    std::map<std::string, std::uint64_t> actual;
+    for (const auto& [key, window] : model.windows)
+        if (window.ends > now)
+            expected[key] = window.offered;
+    for (const KeyCount& key : counts.top)
+        actual[key.key] = key.count;
+    EXPECT_EQ(actual, expected);
+}
+
+TEST(Model, AgreesOnEveryVerdictAndCount) {
+    for (unsigned seed = 1; seed <= 3; seed++) {
+        SCOPED_TRACE(seed);
+        Random random(seed);
+        std::array<ModelRule, 2> model{{{8, 3s}, {3, 500ms}}};
+        const auto rules = [&] {
+            return udp_rule("window = '3s'\nports = [53, 54]\nlimit = " +
+                            std::to_string(model[0].limit)) +
+                   udp_rule("name = 'b'\nwindow = '500ms'\nlimit = " +
+                            std::to_string(model[1].limit));
+        };
+        Gateway gateway(rules(), 50'000);
+        Duration now{};
+        for (int event = 1; event <= 20'000; event++) {
+            if (random.one_in(20)) {
+                const Duration pause = 1ms * random.below(40);
+                now += pause;
+                gateway.wait(pause);
+            }
+            const std::string source =
+                nth_address(static_cast<std::uint32_t>(random.below(1 + random.below(300))));
+            const std::uint16_t port = random.one_in(3) ? 54 : 53;
+            const bool admitted =
+                model[0].admits(source, now) && (port == 54 || model[1].admits(source, now));
+            ASSERT_EQ(gateway.send({.source = source, .port = port}), admitted ? passed : dropped)
+                << event;
+            if (event % 2500 != 0)
+                continue;
+            const Counts counts = gateway.sandbox().counts(1000);
+            expect_agreement(counts.rules[0], model[0], now);
+            expect_agreement(counts.rules[1], model[1], now);
+            model.at(random.below(2)).limit = 1 + random.below(12);
+            gateway.apply(rules());
+        }
+    }
+}
+
+} // namespace
+} // namespace weir::test

@@ -1,0 +1,21 @@
+import contextlib
+
+import pytest
+
+from lab.site import Site
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def site(cleanup):
+    return Site(cleanup)
+
+
+@pytest.fixture(params=["native", "generic"])
+def either_mode(request, cleanup):
+    return Site(cleanup, request.param)

@@ -1,0 +1,62 @@
+/* libFuzzer's target for the packet parser and the HTTP framer, compiled for the host. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "http_framer.h"
+#include "packet.h"
+
+static void require(bool holds) {
+    if (!holds)
+        abort();
+}
+
+static void check_parser(const uint8_t* frame, size_t size, bool raw_ip) {
+    struct packet packet = {.frame_bytes = size};
+    if (parse_packet(frame, frame + size, raw_ip, &packet) != PARSED)
+        return;
+    const size_t ip_end = packet.ip_offset + packet.ip_bytes;
+    require(ip_end <= size && packet.transport_offset + UDP_BYTES <= ip_end);
+    if (packet.protocol == WEIR_TCP && !(packet.traits & TRAIT_TINY_FRAGMENT))
+        require(packet.payload_offset >= packet.transport_offset + TCP_BYTES &&
+                packet.payload_offset + packet.payload_bytes == ip_end);
+}
+
+/* A digest of every event and where it fell, with the text handed over `piece` bytes at a time. */
+static uint64_t frame_in_pieces(const uint8_t* data, size_t size, size_t piece, bool is_response) {
+    struct http_framer framer = {.flags = is_response ? HTTP_IS_RESPONSE : 0};
+    struct http_text text;
+    http_await_message(&framer);
+    /* What lies beyond the text must not matter. */
+    memset(text.bytes, piece % 2 ? '\n' : ' ', sizeof(text.bytes));
+    uint64_t digest = 0;
+    for (size_t start = 0; start < size && framer.state != HTTP_LOST; start += piece) {
+        text.at = 0;
+        text.end = smaller(piece, size - start);
+        memcpy(text.bytes, data + start, text.end);
+        while (text.at < text.end && framer.state != HTTP_LOST) {
+            const uint32_t before = text.at;
+            const uint32_t skipped = smaller(framer.skip, text.end - text.at);
+            text.at += skipped;
+            framer.skip -= skipped;
+            const int event = skipped ? HTTP_NOTHING : http_step(&framer, &text);
+            require(text.at > before && text.at <= text.end);
+            if (event == HTTP_HEAD_ENDED)
+                http_begin_body(&framer);
+            if (event != HTTP_NOTHING)
+                digest = digest * 1000003 + (start + text.at) * 4 + event;
+        }
+    }
+    return digest * 1000003 + framer.state + framer.skip * 256;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+    if (size < 2)
+        return 0;
+    const bool variant = data[0] & 1;
+    const size_t piece = 1 + data[0] / 2;
+    check_parser(data + 1, size - 1, variant);
+    require(frame_in_pieces(data + 1, size - 1, piece, variant) ==
+            frame_in_pieces(data + 1, size - 1, TEXT_BYTES, variant));
+    return 0;
+}

@@ -1,0 +1,63 @@
+"""The built binary, as an operator on one node uses it."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from .nodes import eventually
+
+BUILD = Path(os.environ["WEIR_BUILD"])
+BINARY = BUILD / "weir"
+SOURCE = Path(__file__).resolve().parents[2]
+
+
+def toml(**keys):
+    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+                   for key, value in keys.items() if value is not None)
+
+
+def rule(limit, name="web", ports=(80,), window="1m", **keys):
+    return "[[rule]]\n" + toml(name=name, ports=ports, limit=limit, window=window, **keys)
+
+
+class Weir:
+    def __init__(self, node, interfaces=("wan",), mode="auto"):
+        self.node, self.interfaces, self.mode = node, interfaces, mode
+        self.pins = Path(tempfile.mkdtemp(dir=os.environ["WEIR_LAB_BPFFS"]), "weir")
+        self.state = node.home / "state"
+        node.environment.update(WEIR_PIN_DIR=str(self.pins), WEIR_STATE_DIR=str(self.state))
+        node.cleanup.callback(node.attempt, BINARY, "detach")
+
+    def __call__(self, *arguments, exits=0):
+        result = self.node.attempt(BINARY, *arguments)
+        assert result.returncode == exits, result.stderr
+        return result
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def config(self, *parts, file="weir.toml", **top):
+        top = {"interfaces": self.interfaces, "xdp_mode": self.mode, **top}
+        return self.node.file(file, toml(**top) + "".join(parts))
+
+    def apply(self, *parts, exits=0, **top):
+        return self("apply", "-c", self.config(*parts, **top), exits=exits)
+
+    def start(self, *arguments):
+        process = self.node.spawn(BINARY, "run", *arguments)
+        eventually(lambda: process.poll() is not None or "limiting on" in process.log.read_text(), 30)
+        assert process.poll() is None, process.log.read_text()
+        return process
+
+    def run(self, *parts, **top):
+        return self.start("-c", self.config(*parts, **top))
+
+    def rule(self, index=0):
+        return self.json("stats")["rules"][index]
+
+    def outcomes(self):
+        return self.json("stats")["outcomes"]
+
+    def problems(self):
+        return "\n".join(self.json("status")["problems"])

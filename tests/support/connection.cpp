@@ -1,0 +1,98 @@
+#include "support/connection.h"
+
+#include <algorithm>
+
+namespace weir::test {
+
+Connection::Connection(Gateway& gateway, Packet client)
+    : client_next(client.seq != 0 ? client.seq : 1000),
+      server_next(client.acked != 0 ? client.acked : 0x5000'0000), gateway_(gateway),
+      client_(std::move(client)) {
+    static std::uint16_t connections = 0;
+    const Packet defaults;
+    client_.protocol = tcp;
+    if (client_.port == defaults.port)
+        client_.port = 80;
+    if (client_.source_port == defaults.source_port)
+        client_.source_port = static_cast<std::uint16_t>(1024 + connections++ % 30000);
+    if (client_.destination.empty())
+        client_.destination =
+            client_.source.find(':') == std::string::npos ? "198.51.100.1" : "2001:db8:ffff::1";
+}
+
+Packet Connection::packet(std::uint8_t flags, const std::string& payload) const {
+    Packet packet = client_;
+    packet.seq = client_next;
+    packet.acked = (flags & ack) != 0 ? server_next : 0;
+    packet.flags = flags;
+    packet.payload = payload;
+    return packet;
+}
+
+bool Connection::open() {
+    const std::uint32_t verdict = gateway_.send(packet(syn));
+    client_next++;
+    if (verdict == dropped)
+        return false;
+    if (verdict == sent_back)
+        server_next = output().seq;
+    else
+        reply("", syn | ack);
+    server_next++;
+    gateway_.send(packet(ack));
+    return verdict == passed;
+}
+
+Fate Connection::say_at(std::int64_t offset, const std::string& text) {
+    Packet segment = packet(ack | psh, text);
+    segment.seq += static_cast<std::uint32_t>(offset);
+    const Bytes frame = frame_of(segment);
+    const std::uint32_t verdict = gateway_.send(frame);
+    if (verdict == sent_back)
+        return output().payload.starts_with("HTTP/") ? Fate::answered
+               : (output().flags & rst) != 0         ? Fate::reset
+                                                     : Fate::discarded;
+    // A segment that passes in another shape is a reset, or a ticket for tc to make two.
+    if (verdict == passed)
+        return gateway_.output() == frame ? Fate::reached_server : Fate::reset;
+    return Fate::discarded;
+}
+
+Fate Connection::say(const std::string& text) {
+    const Fate fate = say_at(0, text);
+    if (fate == Fate::reached_server)
+        client_next += static_cast<std::uint32_t>(text.size());
+    return fate;
+}
+
+std::uint32_t Connection::reply(const std::string& text, std::uint8_t flags) {
+    const Packet segment{.source = client_.destination,
+                         .destination = client_.source,
+                         .protocol = tcp,
+                         .source_port = client_.port,
+                         .port = client_.source_port,
+                         .seq = server_next,
+                         .acked = client_next,
+                         .flags = flags,
+                         .payload = text};
+    const std::uint32_t verdict = gateway_.sandbox().leave(frame_of(segment));
+    server_next += static_cast<std::uint32_t>(text.size());
+    return verdict;
+}
+
+Fate Connection::ask(const std::string& request, const std::string& response) {
+    const Fate fate = say(request);
+    if (fate == Fate::reached_server) {
+        reply(response);
+        gateway_.send(packet(ack));
+    }
+    return fate;
+}
+
+Connection connect(Gateway& gateway, Packet client) {
+    Connection connection(gateway, std::move(client));
+    connection.open();
+    return connection;
+}
+
+} // namespace weir::test

@@ -1,0 +1,58 @@
+#include "support/gateway.h"
+
+#include "config/read.h"
+
+namespace weir::test {
+namespace {
+
+weir_settings with_set_clock(weir_settings settings) {
+    settings.clock_is_set = 1;
+    return settings;
+}
+
+std::string with_default(const std::string& lines, const std::string& key,
+                         const std::string& value) {
+    return ("\n" + lines).find("\n" + key + " =") == std::string::npos
+               ? lines + "\n" + key + " = " + value
+               : lines;
+}
+
+} // namespace
+
+std::string rule(const std::string& lines) {
+    return "[[rule]]\n" + with_default(with_default(lines, "name", "'main'"), "window", "'1m'") +
+           "\n";
+}
+
+std::string udp_rule(const std::string& lines) {
+    return rule(with_default(lines, "ports", "53") + "\nprotocol = 'udp'");
+}
+std::string web_rule(const std::string& lines) { return rule(with_default(lines, "ports", "80")); }
+
+Config config_of(const std::string& text) {
+    return parse_config("interfaces = ['here', 'elsewhere']\n" + text, "test.toml");
+}
+
+Gateway::Gateway(const std::string& rules, std::uint32_t capacity)
+    : Gateway(rules, settings_for(capacity)) {}
+
+Gateway::Gateway(const std::string& rules, weir_settings settings)
+    : sandbox_(with_set_clock(settings)) {
+    sandbox_.set_time(now_);
+    apply(rules);
+}
+
+void Gateway::wait(Duration time) {
+    now_ += time;
+    sandbox_.set_time(now_);
+}
+
+int Gateway::pass_of(int copies, const Packet& packet) {
+    const Bytes frame = frame_of(packet);
+    int count = 0;
+    for (int copy = 0; copy < copies; copy++)
+        count += send(frame) == passed ? 1 : 0;
+    return count;
+}
+
+} // namespace weir::test

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "datapath/sandbox.h"
+#include "support/packet.h"
+
+namespace weir::test {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t dropped = XDP_DROP;
+constexpr std::uint32_t passed = XDP_PASS;
+constexpr std::uint32_t sent_back = XDP_TX;
+
+/// A [[rule]] of these lines, with a name and a one-minute window unless they give their own.
+std::string rule(const std::string& lines);
+std::string udp_rule(const std::string& lines);
+std::string web_rule(const std::string& lines);
+
+Config config_of(const std::string& text);
+
+/// The shipped programs, with a clock that the test sets.
+class Gateway {
+  public:
+    explicit Gateway(const std::string& rules, std::uint32_t capacity = 1000);
+    Gateway(const std::string& rules, weir_settings settings);
+
+    void apply(const std::string& rules) { sandbox_.apply(config_of(rules)); }
+    void wait(Duration time);
+
+    std::uint32_t send(const Packet& packet) { return send(frame_of(packet)); }
+    std::uint32_t send(const Bytes& frame) { return sandbox_.arrive(frame, &output_); }
+    /// How many of that many copies passed.
+    int pass_of(int copies, const Packet& packet = {});
+
+    /// The last frame, as the program left it.
+    [[nodiscard]] const Bytes& output() const { return output_; }
+    [[nodiscard]] RuleCounts counts(std::size_t rule = 0) const {
+        return sandbox_.counts(10).rules.at(rule);
+    }
+    [[nodiscard]] std::uint64_t outcome(weir_outcome which) const {
+        return read_tally(sandbox_.engine()).outcomes[which];
+    }
+    [[nodiscard]] const Sandbox& sandbox() const { return sandbox_; }
+
+  private:
+    Sandbox sandbox_;
+    Duration now_ = 1h;
+    Bytes output_;
+};
+
+} // namespace weir::test

@@ -1,0 +1,142 @@
+#include <gtest/gtest.h>
+
+#include "config/errors.h"
+#include "config/read.h"
+#include "config/write.h"
+#include "support/gateway.h"
+
+namespace weir::test {
+namespace {
+
+std::string error_of(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const UsageError& error) {
+        return error.what();
+    }
+    return "no error";
+}
+
+std::string error_in(const std::string& text) {
+    return error_of([&] { config_of(text); });
+}
+
+TEST(Config, HasTheDocumentedDefaults) {
+    const Config config = config_of(web_rule("limit = 10") + udp_rule("name = 'dns'\nlimit = 1"));
+    EXPECT_EQ(config.xdp_mode, XdpMode::automatic);
+    EXPECT_EQ(config.capacity, 1'000'000);
+    EXPECT_EQ(describe(config.policy.rules.at(0)), "10 requests per 1m on tcp 80: reject with 503");
+    EXPECT_EQ(describe(config.policy.rules.at(1)), "1 packets per 1m on udp 53: drop");
+    EXPECT_EQ(config.policy.rules.at(0).ipv6_prefix, 64);
+}
+
+TEST(Config, ErrorsNameTheFileLineKeyAndRemedy) {
+    const std::vector<std::pair<std::string, std::string>> cases{
+        {web_rule("limt = 5"), R"(test.toml:3: limt: unknown key; did you mean "limit"?)"},
+        {web_rule("Limit = 5"), R"(test.toml:3: Limit: unknown key; did you mean "limit"?)"},
+        {web_rule("allow = []"), "test.toml:3: allow: unknown key; it belongs at the top"},
+        {web_rule("limit = 0"), "test.toml:3: limit: 0 will not do; use a whole number from 1"},
+        {web_rule("limit = -1"), "test.toml:3: limit: -1 will not do"},
+        {web_rule("limit = 1.5"), "test.toml:3: limit: 1.5 will not do"},
+        {web_rule("limit = true"), "test.toml:3: limit: true will not do"},
+        {web_rule(""), "test.toml:2: limit: missing; add a line like limit = 10"},
+        {web_rule("limit = 1\nwindow = 'soon'"), R"(test.toml:4: window: "soon" is not a time)"},
+        {web_rule("ports = [\n80,\n70000]"), "test.toml:5: ports: 70000 will not do"},
+        {web_rule("ports = ['90-80']"), "a rising range"},
+        {web_rule("ports = []"), "name at least one port"},
+        {web_rule("protocol = 'icmp'"), "icmp has no ports"},
+        {web_rule("limit = 1\nstatus = 404"), "use 503 or 429"},
+        {web_rule("limit = 1\nburst = 4"), "only a bucket has one"},
+        {web_rule("limit = 1\nalgorithm = 'bucket'\nburst = 99999"), "over 30d to fill"},
+        {web_rule("limit = 1\nsources = []"), "nothing would match"},
+        {web_rule("limit = 1\ninterfaces = ['eth9']"), "weir is not attached to eth9"},
+        {web_rule("limit = 1\nname = \"a\\nb\""), "no control characters"},
+        {web_rule("limit = 1") + web_rule("limit = 2"), "give each its own name"},
+        {udp_rule("count = 'requests'"), "only tcp has requests"},
+        {udp_rule("limit = 1\naction = 'reject'"), "only tcp can be answered"},
+        {"xdp_mode = 'fast'", "use one of auto, native, generic"},
+        {"allow = ['10.1.2.3/8']", "write 10.0.0.0/8 for the network"},
+        {"capacity = 16777217", "from 1 to 16777216"},
+        {"[rule]\nname = 'a'", "double brackets"},
+        {"capacity = = 3", "test.toml:2: "},
+        {"# caf\xe9\n", "saved as UTF-8"},
+    };
+    for (const auto& [text, message] : cases)
+        EXPECT_NE(error_in(text).find(message), std::string::npos) << error_in(text);
+}
+
+TEST(Config, IsTheSameHoweverItWasSaved) {
+    const Config clean = parse_config("interfaces = ['eth0']\n" + udp_rule("limit = 5"), "a");
+    EXPECT_EQ(clean, parse_config("\xef\xbb\xbf# caf\xc3\xa9\r\ninterfaces='eth0'\r\n[[ rule "
+                                  "]]\r\n\tname = 'main'\r\nprotocol = 'UDP'\r\n"
+                                  "ports = ['53']\r\nlimit = '5'\r\nwindow = 60",
+                                  "b"));
+}
+
+TEST(Config, TakesItsStatedLimitsAndNoMore) {
+    std::string rules;
+    for (std::size_t n = 0; n < limits::rules; n++)
+        rules += web_rule("limit = 1\nname = 'r" + std::to_string(n) + "'");
+    EXPECT_EQ(config_of(rules).policy.rules.size(), 256);
+    EXPECT_NE(error_in(rules + web_rule("limit = 1")).find("the limit is 256"), std::string::npos);
+
+    std::string allow = "allow = [";
+    for (std::uint32_t n = 0; n < limits::networks; n++)
+        allow += "'" + nth_address(n) + "',\n";
+    EXPECT_EQ(config_of(allow + "]").policy.allow.size(), 250'000);
+    EXPECT_NE(error_in(allow + "'::1']").find("the limit is 250000"), std::string::npos);
+    EXPECT_NE(error_of([] { read_config("/dev/zero"); }).find("limit of 16 MiB"),
+              std::string::npos);
+}
+
+TEST(Config, ReadsBackAsWritten) {
+    const Config config =
+        config_of("xdp_mode = 'native'\ncapacity = 9\nallow = ['10.0.0.0/8', '::1']\n" +
+                  rule("name = 'caf\xc3\xa9 \"x\" \\'\nports = [80, '8000-8099']\nlimit = "
+                       "7\nwindow = '1.5s'\nalgorithm = 'bucket'\nburst = 9\n"
+                       "penalty = '1h'\nstatus = 429\nipv4_prefix = 24\nipv6_prefix = "
+                       "48\ninterfaces = ['here']\nsources = ['192.0.2.0/24']\n"
+                       "except_sources = ['192.0.2.1']\ndestinations = ['::2']") +
+                  rule("protocol = 'icmp'\nlimit = 1\ncount = 'bytes'\naction = 'observe'"));
+    EXPECT_EQ(parse_config(write_toml(config), "written"), config);
+}
+
+TEST(Flags, MakeOneRuleAndNameTheFlagAtFault) {
+    RuleFlags flags{{"interfaces", {"here", "elsewhere"}},
+                    {"ports", {"80", "81"}},
+                    {"limit", {"3"}},
+                    {"window", {"60"}}};
+    EXPECT_EQ(config_from_flags(flags),
+              config_of(rule("name = 'default'\nports = [80, 81]\nlimit = 3")));
+    flags["ports"] = {"http"};
+    EXPECT_TRUE(error_of([&] { config_from_flags(flags); }).starts_with("--port: \"http\""));
+    flags.erase("ports");
+    EXPECT_TRUE(error_of([&] { config_from_flags(flags); }).starts_with("--port: missing"));
+}
+
+TEST(Differences, NameEachChange) {
+    const std::string other = udp_rule("name = 'dns'\nlimit = 1");
+    const Config before =
+        config_of(web_rule("limit = 1") + other + web_rule("name = 'old'\nlimit = 1"));
+    const Config after = config_of("allow = ['::1']\n" + other + web_rule("limit = 2\nwindow = 1") +
+                                   udp_rule("name = 'new'\nlimit = 3"));
+    const std::vector<std::string> expected{
+        R"(~ allow: none -> "::1")",
+        "- rule old: 1 requests per 1m on tcp 80: reject with 503",
+        "~ rule main: limit: 1 -> 2",
+        R"(~ rule main: window: "1m" -> "1s")",
+        "~ rule main: its counts start afresh",
+        "+ rule new: 3 packets per 1m on udp 53: drop",
+        "~ the rules are tried in a new order"};
+    EXPECT_EQ(differences(before, after), expected);
+    EXPECT_TRUE(differences(after, after).empty());
+}
+
+TEST(Cautions, NameOpaquePortsAndForgeablePenalties) {
+    EXPECT_TRUE(cautions(config_of(web_rule("limit = 1\npenalty = 9"))).empty());
+    EXPECT_EQ(cautions(config_of(web_rule("limit = 1\nports = '400-500'"))).size(), 1);
+    EXPECT_EQ(cautions(config_of(udp_rule("limit = 1\npenalty = 9"))).size(), 1);
+}
+
+} // namespace
+} // namespace weir::test
