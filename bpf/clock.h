@@ -21,6 +21,3 @@ INLINE void read_coarse_time(struct work* work) {
     work->tick = tick;
     read_exact_time(work);
 }
-
-/* Near enough to seconds for ages, and never zero. */
-INLINE __u32 rough_seconds(__u64 ns) { return (ns >> 30) + 1; }

@@ -56,10 +56,6 @@ INLINE __u64 sum_words(const void* bytes, const int words) {
     return sum;
 }
 
-INLINE __u32 ip_header_bytes(const struct packet* packet) {
-    return packet->family == WEIR_IPV4 ? IPV4_BYTES : IPV6_BYTES;
-}
-
 INLINE __u32 segment_bytes(const struct reply* reply) { return TCP_BYTES + reply->tail_bytes; }
 
 INLINE void compose_ip(struct work* work, bool back) {
@@ -161,7 +157,7 @@ INLINE bool store_bytes(void* context, enum hook hook, __u32 offset, void* from,
 
 INLINE bool store_composed(void* context, enum hook hook, struct work* work) {
     const __u32 ip_offset = work->packet.ip_offset;
-    const __u32 ip_bytes = ip_header_bytes(&work->packet);
+    const __u32 ip_bytes = bare_ip_bytes(work->packet.family);
     struct reply* reply = &work->reply;
     return store_bytes(context, hook, ip_offset, reply->ip, ip_bytes, IPV6_BYTES) &&
            store_bytes(context, hook, ip_offset + ip_bytes, reply->tcp, segment_bytes(reply),

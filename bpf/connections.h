@@ -17,10 +17,8 @@ INLINE int make_syn_plain(struct xdp_md* context, struct work* work) {
     return order_reset(work, ORDER_PLAIN_SYN, 0, work->packet.seq);
 }
 
-STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
-                   int counts_requests) {
-    if (!work || !ruleset)
-        return XDP_PASS;
+INLINE int take_syn(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
+                    bool counts_requests) {
     const bool repeated = repeats_passed_syn(work);
     if (judge_packet(work, ruleset, !repeated))
         return XDP_DROP;

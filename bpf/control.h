@@ -5,11 +5,7 @@
 #include "clock.h"
 #include "weir/control.h"
 
-INLINE void merge_slot(struct weir_slot* slot, const struct weir_slot* other, __u64 now_ns) {
-    if (larger(slot->ends_ns, slot->penalty_ends_ns) <= now_ns) {
-        *slot = *other;
-        return;
-    }
+INLINE void merge_slot(struct weir_slot* slot, const struct weir_slot* other) {
     slot->ends_ns = larger(slot->ends_ns, other->ends_ns);
     slot->used = larger(slot->used, other->used);
     slot->offered = larger(slot->offered, other->offered);
@@ -20,49 +16,46 @@ STAGE int merge_record(struct weir_record* record, __u64 now_ns) {
     if (!record)
         return 0;
     const __u64 hash = hash_key(&record->slot.id, record->slot.scope);
-    struct budget_place place;
-    if (!find_place(&place, hash))
+    struct weir_budget_set* set = lock_set(hash);
+    if (!set)
         return 0;
-    struct weir_budget_set* set = place.set;
-    bool evicted = false;
-
-    bpf_spin_lock(&place.lock->spin);
-    __u32 way = find_way(set, &record->slot.id, record->slot.scope, hash);
-    if (way == NO_WAY) {
-        way = choose_victim(set, hash, record->rank & WEIR_RANK_PROVED, now_ns, &evicted);
-        if (way == NO_WAY) {
-            bpf_spin_unlock(&place.lock->spin);
-            return END(table_full, 0);
+    __u32 way = claim_way(set, &record->slot.id, record->slot.scope, hash,
+                          record->rank & WEIR_RANK_PROVED, now_ns);
+    if (way != NO_WAY) {
+        way = any_way(way);
+        struct weir_slot* slot = &set->slots[way];
+        __u64 standing = record->rank;
+        if (last_use_of(slot) > now_ns) {
+            standing = larger(standing, set->ranks[way]);
+            merge_slot(slot, &record->slot);
+        } else {
+            *slot = record->slot;
         }
-        set->slots[any_way(way)] = (struct weir_slot){};
-        set->ranks[any_way(way)] = 0;
+        set_rank(set, way, standing & -WEIR_RANK_EVENT, last_use_of(slot), hash);
     }
-    way = any_way(way);
-    struct weir_slot* slot = &set->slots[way];
-    merge_slot(slot, &record->slot, now_ns);
-    const __u64 standing = larger(set->ranks[way], record->rank) & -WEIR_RANK_EVENT;
-    set->ranks[way] = rank_of(standing, larger(slot->ends_ns, slot->penalty_ends_ns), hash);
-    bpf_spin_unlock(&place.lock->spin);
-    return evicted ? END(evicted, 0) : 0;
+    unlock_set(set);
+    return 0;
 }
 
 STAGE int read_record(struct weir_record* record, int forget) {
     if (!record)
         return 0;
     const __u64 hash = hash_key(&record->slot.id, record->slot.scope);
-    struct budget_place place;
-    if (!find_place(&place, hash))
-        return 0;
+    struct weir_budget_set* set = lock_set(hash);
     record->rank = 0;
-    bpf_spin_lock(&place.lock->spin);
-    const __u32 way = find_way(place.set, &record->slot.id, record->slot.scope, hash);
+    if (!set)
+        return 0;
+    __u32 way = find_way(set, &record->slot.id, record->slot.scope, hash);
     if (way != NO_WAY) {
-        record->rank = place.set->ranks[any_way(way)];
-        record->slot = place.set->slots[any_way(way)];
-        if (forget)
-            place.set->ranks[any_way(way)] = 0;
+        way = any_way(way);
+        record->rank = set->ranks[way];
+        record->slot = set->slots[way];
+        if (forget) {
+            set->slots[way].scope = 0;
+            set_rank(set, way, 0, 0, 0);
+        }
     }
-    bpf_spin_unlock(&place.lock->spin);
+    unlock_set(set);
     return 0;
 }
 

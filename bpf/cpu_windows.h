@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "budget.h"
+#include "cpu_crowds.h"
 
 /* An entry this long unused gives way. Sooner, and offenders that share one would take turns. */
 #define CPU_WINDOW_IDLE_NS (SECOND_NS / 4)
@@ -22,11 +22,17 @@ INLINE bool holds_key(const struct weir_cpu_window* window, const struct charge*
     return window->scope == charge->scope && same_address(&window->id, &charge->id);
 }
 
+INLINE bool fits_crowd(const struct charge* charge, const struct weir_rule* rule) {
+    return (rule->flags & WEIR_RULE_CROWDS) && weir_kind_of(charge->scope) == WEIR_KEY_IPV4;
+}
+
 /* Refuses the charge, if this CPU knows that the shared table would. */
 INLINE bool refuse_from_memory(struct weir_cpu_window* window, struct charge* charge,
+                               const struct weir_rule* rule, const struct work* work,
                                __u64 generation) {
     if (!holds_key(window, charge))
-        return false;
+        return charge->now_ns < work->crowds_until_ns && fits_crowd(charge, rule) &&
+               refuse_from_crowd(charge, generation);
     if (window->generation == generation && charge->now_ns < window->over_until_ns) {
         window->offered += charge->amount;
         window->refused_at_ns = charge->now_ns;
@@ -39,11 +45,17 @@ INLINE bool refuse_from_memory(struct weir_cpu_window* window, struct charge* ch
 }
 
 INLINE void remember_refusal(struct weir_cpu_window* window, const struct charge* charge,
-                             __u64 generation) {
+                             const struct weir_rule* rule, struct work* work, __u64 generation) {
     const bool in_use = charge->now_ns < window->over_until_ns &&
                         charge->now_ns < window->refused_at_ns + CPU_WINDOW_IDLE_NS;
-    if (in_use && !holds_key(window, charge))
+    if (in_use && !holds_key(window, charge)) {
+        if (fits_crowd(charge, rule)) {
+            work->charge = *charge; /* A copy, so that the caller's can stay in registers. */
+            work->crowds_until_ns = charge->now_ns + MAX_CROWD_NS;
+            join_crowd(&work->charge, generation);
+        }
         return;
+    }
     if (window->offered)
         budget_add_refusals(window);
     window->id = charge->id;

@@ -51,8 +51,7 @@ enum flow_fate {
 
 struct flow {
     __u64 hash;
-    __u32 busy; /* Held by the CPU that is reading the client's bytes. */
-    __u32 seen_s;
+    __u64 lock; /* Held by the CPU that is reading the client's bytes. */
     struct client_side client;
     struct server_side server;
     __u64 refused_until_ns;
@@ -60,6 +59,7 @@ struct flow {
     __u32 refused_generation;
     __u32 client_acked;
     __u32 client_isn;
+    __u32 seen_s;
     __u16 status;
     __u8 fate;
     __u8 reset_due; /* The server has yet to be told. */

@@ -3,16 +3,18 @@
 
 #include "clock.h"
 #include "hash.h"
+#include "set_lock.h"
 #include "tally.h"
 
 #define FLOW_WAYS 8
 
 /* A flow that has ended is evicted before an open one that was seen this much earlier. */
 #define OPEN_FLOW_LEAD_S 3600
-#define FLOW_SPINS 2048
 
 struct flow_set {
-    __u64 hashes[FLOW_WAYS]; /* Copies, so that a search reads one cache line. */
+    __u32 tags[FLOW_WAYS]; /* Parts of the hashes, so that a search reads one cache line. */
+    __u64 lock;            /* For adding a flow. */
+    __u64 unused[3];
     struct flow ways[FLOW_WAYS];
 };
 
@@ -24,22 +26,24 @@ struct {
     __type(value, struct flow_set);
 } flows SEC(".maps");
 
-STAGE int find_flow_way(struct flow_set* set, __u64 hash) {
-    if (!set)
-        return FLOW_WAYS;
-    for (int way = 0; way < FLOW_WAYS; way++)
-        if (set->hashes[way] == hash)
-            return way;
-    return FLOW_WAYS;
+INLINE struct flow* find_in_set(struct flow_set* set, __u64 hash) {
+    __u64 found = FLOW_WAYS;
+#pragma unroll
+    for (__u32 way = 0; way < FLOW_WAYS; way++) {
+        if (set->tags[way] == (__u32)hash && set->ways[way].hash == hash) {
+            found = way;
+            break;
+        }
+    }
+    if (found == FLOW_WAYS)
+        return NULL;
+    OPAQUE(found);
+    return &set->ways[found % FLOW_WAYS];
 }
 
 INLINE struct flow* find_flow(__u64 hash) {
     struct flow_set* set = element(&flows, set_of(hash, settings.flow_sets));
-    if (!set)
-        return NULL;
-    __u64 way = find_flow_way(set, hash);
-    OPAQUE(way);
-    return unproven(way < FLOW_WAYS && set->ways[way].hash == hash ? &set->ways[way] : NULL);
+    return unproven(set ? find_in_set(set, hash) : NULL);
 }
 
 INLINE void forget_flow(struct flow* flow) {
@@ -67,39 +71,29 @@ STAGE int choose_flow_way(struct flow_set* set) {
 STAGE int create_flow(struct work* work) {
     if (!work)
         return 0;
-    const __u32 index = set_of(work->flow_hash, settings.flow_sets);
-    struct flow_set* set = element(&flows, index);
-    struct lock* lock = lock_of_set(index);
-    if (!set || !lock)
+    struct flow_set* set = element(&flows, set_of(work->flow_hash, settings.flow_sets));
+    if (!set || !lock_word(&set->lock))
         return 0;
-    __u64 way = find_flow_way(set, work->flow_hash);
-    if (way >= FLOW_WAYS)
-        way = choose_flow_way(set);
+    if (find_in_set(set, work->flow_hash)) {
+        unlock_word(&set->lock);
+        return 0;
+    }
+    __u64 way = choose_flow_way(set);
     OPAQUE(way);
     way %= FLOW_WAYS;
     struct flow* flow = &set->ways[way];
-
-    bpf_spin_lock(&lock->spin);
-    for (int each = 0; each < FLOW_WAYS; each++) {
-        if (set->hashes[each] == work->flow_hash && set->ways[each].hash == work->flow_hash) {
-            bpf_spin_unlock(&lock->spin);
-            return 0;
-        }
-    }
-    const bool evicted = !flow_has_ended(flow);
+    if (!flow_has_ended(flow))
+        COUNT(flow_evicted);
     *flow = (struct flow){};
-    flow->seen_s = rough_seconds(work->now_ns);
+    flow->seen_s = weir_coarse(work->now_ns);
     flow->client = work->reading.client;
     flow->server = work->reading.server;
     flow->client_acked = work->reading.server.next;
     flow->client_isn = work->reading.client.next - 1;
     /* An exchange, so that no CPU finds the flow before its fields are written. */
     __sync_lock_test_and_set(&flow->hash, work->flow_hash);
-    set->hashes[way] = work->flow_hash;
-    bpf_spin_unlock(&lock->spin);
-
-    if (evicted)
-        COUNT(flow_evicted);
+    set->tags[way] = work->flow_hash;
+    unlock_word(&set->lock);
     return 0;
 }
 
@@ -112,24 +106,3 @@ INLINE void start_sides(struct work* work, __u32 client_next, __u32 server_next,
                              .next = server_next,
                              .acked = client_next};
 }
-
-struct flow_claim {
-    struct flow* flow;
-    __u64 held;
-};
-
-static long try_to_hold(__u64 attempt, struct flow_claim* claim) {
-    claim->held = __sync_val_compare_and_swap(&claim->flow->busy, 0, 1) == 0;
-    return loop_result((long)claim->held);
-}
-
-/* Not a spin lock, because no helper may be called under one. A flow is rarely on two CPUs. */
-INLINE bool hold_flow(struct flow* flow) {
-    if (__sync_val_compare_and_swap(&flow->busy, 0, 1) == 0)
-        return true;
-    struct flow_claim claim = {flow, 0};
-    bpf_loop(FLOW_SPINS, try_to_hold, &claim, 0);
-    return claim.held;
-}
-
-INLINE void release_flow(struct flow* flow) { __sync_lock_test_and_set(&flow->busy, 0); }

@@ -2,14 +2,23 @@
 #pragma once
 
 #include "fragments.h"
+#include "plain_packet.h"
 #include "ruleset.h"
 #include "tally.h"
 
-STAGE int parse_at_xdp(struct xdp_md* context, struct packet* packet, int raw_ip) {
+STAGE int parse_xdp_buffer(struct xdp_md* context, struct packet* packet, int raw_ip) {
     if (!packet)
         return PARSE_MALFORMED;
     packet->frame_bytes = bpf_xdp_get_buff_len(context);
     return parse_packet((void*)(long)context->data, (void*)(long)context->data_end, raw_ip, packet);
+}
+
+INLINE int parse_at_xdp(struct xdp_md* context, struct packet* packet, bool raw_ip) {
+    const __u8* data = (void*)(long)context->data;
+    const __u8* end = (void*)(long)context->data_end;
+    if (!raw_ip && parse_plain_packet(data, end, end - data, packet))
+        return PARSED;
+    return parse_xdp_buffer(context, packet, raw_ip);
 }
 
 STAGE int parse_linear_skb(struct __sk_buff* context, struct packet* packet, int raw_ip) {
@@ -20,12 +29,25 @@ STAGE int parse_linear_skb(struct __sk_buff* context, struct packet* packet, int
 }
 
 INLINE int parse_at_tc(struct __sk_buff* context, struct packet* packet, bool raw_ip) {
+    if (!raw_ip && parse_plain_packet((void*)(long)context->data, (void*)(long)context->data_end,
+                                      context->len, packet))
+        return PARSED;
     const int result = parse_linear_skb(context, packet, raw_ip);
     /* The headers may be there, but in a page of their own. */
     if ((result != PARSE_TRUNCATED && result != PARSE_HEADERS_TOO_LONG) ||
         bpf_skb_pull_data(context, smaller(context->len, MAX_HEADER_BYTES)))
         return result;
     return parse_linear_skb(context, packet, raw_ip);
+}
+
+/* Returns whether the packet has a port for rules to match. */
+INLINE bool follow_fragments(struct packet* packet, const struct weir_ruleset* ruleset,
+                             enum parse_result parsed) {
+    if (!(ruleset->flags & WEIR_HAS_BYTE_RULES))
+        return parsed == PARSED;
+    if (parsed == PARSED && (packet->traits & TRAIT_FIRST_FRAGMENT))
+        note_first_fragment(packet);
+    return parsed == PARSED || (parsed == PARSE_LATER_FRAGMENT && place_later_fragment(packet));
 }
 
 /* What the kernel discards may pass. What it would deliver with unread ports may not. */

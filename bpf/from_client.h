@@ -47,14 +47,12 @@ STAGE int note_stray(struct xdp_md* context, struct work* work) {
 
 static long late_charge_step(__u64 step, struct request_loop* loop) {
     COUNT(charged_late);
-    judge_only(loop->work, loop->ruleset, WEIR_REQUESTS, HEAR_LATE);
+    judge_request(loop->work, loop->ruleset, HEAR_LATE);
     return GO_ON;
 }
 
 /* What the server did shows what the framer missed. */
-STAGE int learn_from_server(struct work* work, struct weir_ruleset* ruleset, struct flow* flow) {
-    if (!work || !ruleset || !flow)
-        return 0;
+INLINE void learn_from_server(struct work* work, struct weir_ruleset* ruleset, struct flow* flow) {
     struct client_side* client = &flow->client;
     const __u8 server_flags = flow->server.flags;
     const int unpaid = unpaid_responses(flow, client);
@@ -70,7 +68,7 @@ STAGE int learn_from_server(struct work* work, struct weir_ruleset* ruleset, str
             client->mode = FLOW_UNSYNCHRONISED;
     }
     if (client->mode == FLOW_FRAMED)
-        return 0;
+        return;
     if (unseen > 0)
         client->next = flow->server.acked;
     if (unpaid > 0) {
@@ -78,7 +76,6 @@ STAGE int learn_from_server(struct work* work, struct weir_ruleset* ruleset, str
         client->requests += unpaid;
         bpf_loop(smaller(unpaid, MAX_LATE_CHARGES), late_charge_step, &loop, 0);
     }
-    return 0;
 }
 
 INLINE __u32 segment_end(const struct packet* packet) {
@@ -116,7 +113,7 @@ STAGE int take_unframed_segment(struct work* work, struct weir_ruleset* ruleset,
     const bool is_http =
         (client->flags & CLIENT_SPOKE_HTTP) || (flow->server.flags & SERVER_SPOKE_HTTP);
     if (is_http && begins_turn(flow) && server_is_idle(flow, client)) {
-        if (judge_only(work, ruleset, WEIR_REQUESTS, HEAR_SPEND))
+        if (judge_request(work, ruleset, HEAR_SPEND))
             return refuse_segment(work, flow);
         client->requests = flow->server.responses + 1;
     }
@@ -197,17 +194,17 @@ STAGE int follow_client(struct xdp_md* context, struct work* work, struct weir_r
     if (!proved)
         return pass_unproved(packet);
 
-    flow->seen_s = rough_seconds(work->now_ns);
+    flow->seen_s = weir_coarse(work->now_ns);
     if (seq_distance(packet->ack, flow->client_acked) > 0 &&
         seq_distance(packet->ack, flow->server.next) <= 0)
         flow->client_acked = packet->ack;
     if (!packet->payload_bytes && unpaid_responses(flow, &flow->client) <= 0)
         return XDP_PASS;
-    if (!hold_flow(flow))
-        return packet->payload_bytes ? END(flow_busy, XDP_DROP) : XDP_PASS;
+    if (!lock_word(&flow->lock))
+        return END(table_busy, XDP_PASS);
     /* Another CPU may have refused the same segment in the meantime. */
     const int verdict =
         flow->fate == FATE_OPEN ? take_segment(context, work, ruleset, flow) : XDP_DROP;
-    release_flow(flow);
+    unlock_word(&flow->lock);
     return verdict;
 }

@@ -64,13 +64,13 @@ INLINE struct handshake* claim_handshake(const struct work* work) {
     for (int way = 0; way < HANDSHAKE_WAYS; way++) {
         struct handshake* each = &set->ways[way];
         if (each->hash == work->flow_hash) {
-            each->seen_s = rough_seconds(work->now_ns);
+            each->seen_s = weir_coarse(work->now_ns);
             return each;
         }
         if (each->seen_s < chosen->seen_s)
             chosen = each;
     }
-    *chosen = (struct handshake){.hash = work->flow_hash, .seen_s = rough_seconds(work->now_ns)};
+    *chosen = (struct handshake){.hash = work->flow_hash, .seen_s = weir_coarse(work->now_ns)};
     return chosen;
 }
 
@@ -81,7 +81,7 @@ STAGE int repeats_passed_syn(struct work* work) {
     struct handshake* handshake = work ? find_handshake(work->flow_hash) : NULL;
     if (!handshake || !(handshake->flags & HANDSHAKE_SYN_PASSED) ||
         handshake->client_isn != work->packet.seq || handshake->repeats >= MAX_SYN_REPEATS ||
-        rough_seconds(work->now_ns) > handshake->seen_s + HANDSHAKE_LIFE_S)
+        weir_coarse(work->now_ns) > handshake->seen_s + HANDSHAKE_LIFE_S)
         return false;
     handshake->repeats++;
     return true;

@@ -20,20 +20,6 @@ struct {
     __type(value, struct weir_switches);
 } switches SEC(".maps");
 
-struct lock {
-    struct bpf_spin_lock spin;
-    __u8 own_cache_line[60];
-};
-
-/* Apart from the tables, because a map that holds a lock cannot be mapped or page-aligned. */
-#define LOCKS 512
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, LOCKS);
-    __type(key, __u32);
-    __type(value, struct lock);
-} locks SEC(".maps");
-
 /*
  * For a function that returns a pointer or null. Left to itself, clang tests the reason for the
  * null a second time in place of the pointer, and the verifier cannot tie the two together.
@@ -44,8 +30,6 @@ INLINE void* unproven(const void* pointer) {
 }
 
 INLINE void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
-
-INLINE struct lock* lock_of_set(__u32 set) { return element(&locks, set % LOCKS); }
 
 enum { GO_ON = 0, STOP = 1 };
 

@@ -5,7 +5,7 @@
 #include "ruleset.h"
 #include "work.h"
 
-#define CPU_ADDRESSES 1024
+#define CPU_ADDRESSES 512
 #define MAX_OVERRIDES 262144
 
 struct network_map {

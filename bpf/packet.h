@@ -78,6 +78,8 @@ INLINE const __u8* header_at(const __u8* data, const __u8* end, __u64 offset, __
     return header + bytes <= end ? header : NULL;
 }
 
+INLINE __u32 bare_ip_bytes(__u32 family) { return family == WEIR_IPV4 ? IPV4_BYTES : IPV6_BYTES; }
+
 INLINE bool is_vlan(__u16 ether_type) {
     return ether_type == ETH_P_8021Q || ether_type == ETH_P_8021AD;
 }
@@ -199,6 +201,15 @@ INLINE enum parse_result parse_ports(const __u8* data, const __u8* end, struct p
     return PARSED;
 }
 
+INLINE void read_tcp_header(const __u8* tcp, __u32 header_bytes, struct packet* packet) {
+    packet->seq = big32(tcp + 4);
+    packet->ack = big32(tcp + 8);
+    packet->tcp_flags = tcp[13];
+    packet->window = big16(tcp + 14);
+    packet->payload_offset = packet->transport_offset + header_bytes;
+    packet->payload_bytes = packet->ip_offset + packet->ip_bytes - packet->payload_offset;
+}
+
 INLINE enum parse_result parse_tcp(const __u8* data, const __u8* end, struct packet* packet) {
     const __u8* tcp = next_header(data, end, packet, TCP_BYTES);
     const __u32 ip_end = packet->ip_offset + packet->ip_bytes;
@@ -214,12 +225,7 @@ INLINE enum parse_result parse_tcp(const __u8* data, const __u8* end, struct pac
     }
     packet->source_port = big16(tcp);
     packet->destination_port = big16(tcp + 2);
-    packet->seq = big32(tcp + 4);
-    packet->ack = big32(tcp + 8);
-    packet->tcp_flags = tcp[13];
-    packet->window = big16(tcp + 14);
-    packet->payload_offset = packet->transport_offset + header_bytes;
-    packet->payload_bytes = ip_end - packet->payload_offset;
+    read_tcp_header(tcp, header_bytes, packet);
     return PARSED;
 }
 

@@ -35,7 +35,7 @@ INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset,
     reading->requests++;
     if (reading->purpose == READ_TO_REFUND) {
         if (reading->requests <= reading->refundable)
-            judge_only(work, ruleset, WEIR_REQUESTS, HEAR_REFUND);
+            judge_request(work, ruleset, HEAR_REFUND);
         return false;
     }
 
@@ -45,7 +45,7 @@ INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset,
         client->flags |= CLIENT_PIPELINED;
     client->requests++;
     client->turn_seq = flow->server.next;
-    if (!judge_only(work, ruleset, WEIR_REQUESTS, HEAR_SPEND))
+    if (!judge_request(work, ruleset, HEAR_SPEND))
         return false;
     reading->result = READ_REFUSED;
     return true;
@@ -61,14 +61,12 @@ INLINE void leave_http(struct work* work, struct weir_ruleset* ruleset, const st
     }
     client->mode = FLOW_OPAQUE;
     if (work->reading.purpose == READ_TO_CHARGE)
-        judge_only(work, ruleset, WEIR_REQUESTS, HEAR_OPAQUE);
+        judge_request(work, ruleset, HEAR_OPAQUE);
     decide_request(work, ruleset, flow);
 }
 
-STAGE int read_request_text(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
-                            struct flow* flow) {
-    if (!work || !ruleset || !flow)
-        return STOP;
+INLINE int read_request_text(struct xdp_md* context, struct work* work,
+                             struct weir_ruleset* ruleset, struct flow* flow) {
     struct client_side* client = &work->reading.client;
     struct http_framer* framer = &client->framer;
     if (!refill_text(context, AT_XDP, work, framer)) {
@@ -144,15 +142,16 @@ INLINE bool charge_segment(struct request_loop* loop) {
     if (work->reading.result != READ_REFUSED)
         return false;
 
-    struct weir_cpu_window unread = {.id = work->charge.id,
-                                     .scope = work->charge.scope,
-                                     .opened = work->charge.opened,
-                                     .hash = work->charge.hash};
+    struct weir_cpu_window* unread = &work->reading.unread;
+    unread->id = work->charge.id;
+    unread->scope = work->charge.scope;
+    unread->opened = work->charge.opened;
+    unread->hash = work->charge.hash;
     work->reading.refundable = work->reading.requests - 1;
     read_segment(loop, READ_TO_REFUND);
     refuse_more(work, loop->ruleset, work->reading.requests - 1);
-    unread.offered = work->reading.requests - 1 - work->reading.refundable;
-    if (unread.offered)
-        budget_add_refusals(&unread);
+    unread->offered = work->reading.requests - 1 - work->reading.refundable;
+    if (unread->offered)
+        budget_add_refusals(unread);
     return true;
 }

@@ -78,20 +78,12 @@ INLINE int read_response_text(void* context, enum hook hook, struct work* work) 
     }
 }
 
-STAGE int read_response_at_tc(struct __sk_buff* context, struct work* work) {
-    return work ? read_response_text(context, AT_TC, work) : STOP;
-}
-
-STAGE int read_response_at_xdp(struct xdp_md* context, struct work* work) {
-    return work ? read_response_text(context, AT_XDP, work) : STOP;
-}
-
 static long response_step_at_tc(__u64 step, struct response_loop* loop) {
-    return loop_result(read_response_at_tc(loop->context, loop->work));
+    return loop_result(read_response_text(loop->context, AT_TC, loop->work));
 }
 
 static long response_step_at_xdp(__u64 step, struct response_loop* loop) {
-    return loop_result(read_response_at_xdp(loop->context, loop->work));
+    return loop_result(read_response_text(loop->context, AT_XDP, loop->work));
 }
 
 /* Readies work->reading for a segment with new bytes. Returns whether any need reading. */

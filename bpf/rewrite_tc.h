@@ -16,7 +16,8 @@
 
 INLINE bool resize_skb(struct __sk_buff* context, struct packet* packet, __u32 bytes) {
     /* Drops options and extensions, and leaves the TCP header where it is in memory. */
-    const int extra = (int)(packet->transport_offset - packet->ip_offset - ip_header_bytes(packet));
+    const int extra =
+        (int)(packet->transport_offset - packet->ip_offset - bare_ip_bytes(packet->family));
     if (extra && bpf_skb_adjust_room(context, -extra, BPF_ADJ_ROOM_NET, BPF_F_ADJ_ROOM_FIXED_GSO))
         return false;
     packet->transport_offset -= extra;
@@ -32,7 +33,7 @@ STAGE int write_skb(struct __sk_buff* context, struct work* work, enum order_kin
     struct packet* packet = &work->packet;
     struct reply* reply = &work->reply;
     compose(work, kind);
-    const __u32 tcp_offset = packet->ip_offset + ip_header_bytes(packet);
+    const __u32 tcp_offset = packet->ip_offset + bare_ip_bytes(packet->family);
     const __u32 checksum = tcp_offset + TCP_CHECKSUM_OFFSET;
     /* The kernel skips the second sum in a packet whose checksum it will finish itself. */
     return resize_skb(context, packet, tcp_offset + segment_bytes(reply)) &&

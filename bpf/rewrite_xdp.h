@@ -30,8 +30,8 @@ STAGE int rewrite_at_xdp(struct xdp_md* context, struct work* work) {
         swap_link_addresses(reply->link);
     reply->tcp[4] = (__u16)~fold(reply->pseudo_sum + reply->segment_sum);
 
-    const __u32 bytes = packet->ip_offset + ip_header_bytes(packet) + segment_bytes(reply);
-    if (!resize_frame(context, packet->frame_bytes, bytes) ||
+    const __u32 bytes = packet->ip_offset + bare_ip_bytes(packet->family) + segment_bytes(reply);
+    if (!resize_frame(context, bpf_xdp_get_buff_len(context), bytes) ||
         !store_bytes(context, AT_XDP, 0, reply->link, packet->ip_offset, MAX_LINK_BYTES) ||
         !store_composed(context, AT_XDP, work))
         return END(reply_failed, XDP_DROP);

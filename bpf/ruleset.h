@@ -25,6 +25,11 @@ INLINE struct weir_ruleset* current_ruleset(void) {
     return inner ? element(inner, 0) : NULL;
 }
 
+/* What a CPU remembers is good only while this stays the same. */
+INLINE __u64 generation_of(const struct weir_ruleset* ruleset, const struct weir_switches* live) {
+    return (__u64)ruleset->generation << 32 | live->epoch;
+}
+
 /* Null for an interface that is attached but not, or no longer, in the ruleset. */
 INLINE const struct weir_interface* find_interface(const struct weir_ruleset* ruleset,
                                                    __u32 ifindex) {
@@ -50,12 +55,6 @@ INLINE bool intersect(struct weir_mask* result, const struct weir_mask* a,
         any |= result->words[word];
     }
     return any;
-}
-
-INLINE void subtract(struct weir_mask* mask, const struct weir_mask* other) {
-#pragma unroll
-    for (int word = 0; word < WEIR_MASK_WORDS; word++)
-        mask->words[word] &= ~other->words[word];
 }
 
 /* Indexed by a De Bruijn product, because BPF has no instruction that counts trailing zeros. */

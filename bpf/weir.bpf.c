@@ -4,6 +4,7 @@
 #include "frames.h"
 #include "from_server.h"
 #include "networks.h"
+#include "quick.h"
 #include "rewrite_tc.h"
 #include "rewrite_xdp.h"
 
@@ -17,7 +18,7 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
     if (!live)
         return XDP_PASS;
     read_coarse_time(work);
-    work->generation = (__u64)ruleset->generation << 32 | live->epoch;
+    work->generation = generation_of(ruleset, live);
     if ((ruleset->flags & WEIR_HAS_DESTINATIONS) && !place_destination(work, ruleset))
         return END(unmatched, XDP_PASS);
     if (packet->traits)
@@ -36,18 +37,17 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
         return END(banned, XDP_DROP);
 
     if (is_later_fragment)
-        return judge_only(work, ruleset, WEIR_BYTES, HEAR_SPEND) ? XDP_DROP
-                                                                 : END(later_fragment, XDP_PASS);
+        return judge_later_fragment(work, ruleset) ? XDP_DROP : END(later_fragment, XDP_PASS);
     if (packet->traits & TRAIT_TINY_FRAGMENT)
         return END(tiny_fragment, XDP_DROP);
     if (work->port_flags)
         return take_tcp(context, work, ruleset);
-    work->untried = work->rules;
-    return judge(work, ruleset, HEAR_SPEND) ? XDP_DROP : XDP_PASS;
+    return judge_packet(work, ruleset, false) ? XDP_DROP : XDP_PASS;
 }
 
+/* Takes any frame that weir_xdp did not decide. */
 SEC("xdp.frags")
-int weir_xdp(struct xdp_md* context) {
+int weir_pipeline(struct xdp_md* context) {
     struct weir_ruleset* ruleset = current_ruleset();
     struct work* work = element(&workbench, 0);
     if (!ruleset || !work)
@@ -58,13 +58,8 @@ int weir_xdp(struct xdp_md* context) {
 
     struct packet* packet = &work->packet;
     const int parsed = parse_at_xdp(context, packet, interface->flags & WEIR_INTERFACE_RAW_IP);
-    const bool counts_bytes = ruleset->flags & WEIR_HAS_BYTE_RULES;
-    if (parsed != PARSED &&
-        !(parsed == PARSE_LATER_FRAGMENT && counts_bytes && place_later_fragment(packet)))
+    if (!follow_fragments(packet, ruleset, parsed))
         return end_unparsed(parsed);
-    if (counts_bytes && parsed == PARSED && (packet->traits & TRAIT_FIRST_FRAGMENT))
-        note_first_fragment(packet);
-
     const struct weir_port_class* class =
         find_port_class(ruleset, packet->protocol, packet->destination_port);
     if (!class || !intersect(&work->rules, &class->rules, &interface->rules))
@@ -73,6 +68,24 @@ int weir_xdp(struct xdp_md* context) {
     work->interface_flags = interface->flags;
     const int verdict = apply_rules(context, work, ruleset, parsed != PARSED);
     return verdict == REWRITE ? rewrite_at_xdp(context, work) : verdict;
+}
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __array(values, int(struct xdp_md*));
+} pipeline SEC(".maps") = {.values = {weir_pipeline}};
+
+/* What is attached. A program of its own, so that it keeps its registers and the pipeline its
+ * stack. */
+SEC("xdp.frags")
+int weir_xdp(struct xdp_md* context) {
+    const int verdict = decide_quickly(context);
+    if (verdict != UNDECIDED)
+        return verdict;
+    bpf_tail_call_static(context, &pipeline, 0);
+    return XDP_PASS;
 }
 
 /* Null unless the packet is one that rules could be about. */

@@ -7,6 +7,7 @@
 #include "flow.h"
 #include "kernel.h"
 #include "packet.h"
+#include "weir/budget.h"
 
 struct client {
     struct weir_address address;
@@ -47,7 +48,8 @@ struct order {
 struct reading {
     struct client_side client;
     struct server_side server;
-    __u32 loaded; /* Payload bytes skipped, or copied into the text. */
+    struct weir_cpu_window unread; /* Requests behind a refused one. */
+    __u32 loaded;                  /* Payload bytes skipped, or copied into the text. */
     __u32 requests;
     __u32 refundable;
     __u8 purpose;
@@ -83,7 +85,8 @@ struct work {
     struct packet packet;
     __u64 now_ns;
     __u64 tick;
-    __u64 generation; /* Of the rules and the switches together. */
+    __u64 crowds_until_ns; /* None of this CPU's crowds lasts longer. */
+    __u64 generation;      /* Of the rules and the switches together. */
     __u64 flow_hash;
     __u32 port_flags;
     __u32 interface_flags;

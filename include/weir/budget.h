@@ -4,11 +4,13 @@
 #include "weir/layout.h"
 
 #define WEIR_WAYS 8
-#define WEIR_CPU_WINDOWS 2048
+#define WEIR_CPU_WINDOWS 512
 
 /* A scope is a rule's counts_id above one of these. */
 #define WEIR_KIND_BITS 3
 enum weir_key_kind { WEIR_KEY_IPV4 = WEIR_IPV4, WEIR_KEY_IPV6 = WEIR_IPV6 };
+
+WEIR_INLINE __u32 weir_kind_of(__u32 scope) { return scope % (1 << WEIR_KIND_BITS); }
 
 struct weir_slot {
     struct weir_address id;
@@ -18,26 +20,27 @@ struct weir_slot {
     __u64 used;    /* Units passed. Of a bucket: the pace that ends_ns was reckoned at. */
     __u64 offered; /* Without what the CPUs' windows still hold. */
     __u64 penalty_ends_ns;
-    __u32 refused_at_s;
+    __u32 refused_at; /* Coarse. */
     __u32 unused;
 };
 WEIR_ASSERT_SIZE(weir_slot, 64);
 
 /*
  * A rank says all that a search needs to know of a slot, so a search reads one cache line.
- * From the top: over its limit, proved, events (8 bits), expiry (40 bits), tag (14 bits).
+ * From the top: over its limit, proved, events (8 bits), expiry (40 bits), lock, tag (13 bits).
  * The lowest live rank is the first to be evicted.
  */
 #define WEIR_RANK_OVER (1ULL << 63)
 #define WEIR_RANK_PROVED (1ULL << 62)
 #define WEIR_RANK_EVENT (1ULL << 54)
 #define WEIR_RANK_EVENTS (0xffULL << 54)
-#define WEIR_RANK_TAG_BITS 14
-#define WEIR_RANK_TAG ((1ULL << WEIR_RANK_TAG_BITS) - 1)
+#define WEIR_RANK_EXPIRY_SHIFT 14
+#define WEIR_RANK_LOCK (1ULL << 13) /* That of the first rank locks the set. */
+#define WEIR_RANK_TAG (WEIR_RANK_LOCK - 1)
 #define WEIR_RANK_TIME_SHIFT 20
 
 WEIR_INLINE __u64 weir_rank_expiry(__u64 rank) {
-    return (rank >> WEIR_RANK_TAG_BITS) & ((1ULL << 40) - 1);
+    return (rank >> WEIR_RANK_EXPIRY_SHIFT) & ((1ULL << 40) - 1);
 }
 
 struct weir_budget_set {
@@ -58,3 +61,36 @@ struct weir_cpu_window {
     __u64 hash;
 };
 WEIR_ASSERT_SIZE(weir_cpu_window, 64);
+
+#define WEIR_CROWD_PAGES 28
+#define WEIR_CROWDS_PER_PAGE 512
+#define WEIR_CROWD_TIME_BITS 40
+
+/* A group of IPv4 keys that one CPU knows to be over one rule's limit. Times are in a rank's units.
+ */
+struct weir_crowd {
+    __u64 stamp;    /* A generation, above the time until which all of them are over. */
+    __u32 last_end; /* From then until the last of their windows ends. */
+    __u32 scope;
+    __u32 addresses[WEIR_WAYS];
+    __u16 marks[WEIR_WAYS]; /* One more than the refusals here; zero if the place is free. */
+};
+WEIR_ASSERT_SIZE(weir_crowd, 64);
+
+/* A per-CPU value holds 32 KiB at most. */
+struct weir_crowd_page {
+    struct weir_crowd crowds[WEIR_CROWDS_PER_PAGE];
+};
+
+WEIR_INLINE __u64 weir_crowd_until(const struct weir_crowd* crowd) {
+    return crowd->stamp & ((1ULL << WEIR_CROWD_TIME_BITS) - 1);
+}
+
+WEIR_INLINE __u64 weir_crowd_last_end(const struct weir_crowd* crowd) {
+    return weir_crowd_until(crowd) + crowd->last_end;
+}
+
+/* Whether a member's refusals fell in the slot's window. A later window would end later. */
+WEIR_INLINE bool weir_crowd_saw(__u64 last_end, const struct weir_slot* slot) {
+    return slot->refused_at && slot->ends_ns >> WEIR_RANK_TIME_SHIFT <= last_end;
+}

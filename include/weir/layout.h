@@ -14,11 +14,15 @@
 #endif
 #define WEIR_ASSERT_SIZE(type, bytes) WEIR_ASSERT(sizeof(struct type) == (bytes))
 
-/* BPF may make no call while it holds a lock. */
+/* A call costs as much as a hundred instructions where returns are hardened. */
 #define WEIR_INLINE static inline __attribute__((always_inline, unused))
 
 WEIR_INLINE __u64 smaller(__u64 a, __u64 b) { return a < b ? a : b; }
 WEIR_INLINE __u64 larger(__u64 a, __u64 b) { return a > b ? a : b; }
+
+/* Time in steps of about a second, and never zero. It spares a division. */
+#define WEIR_COARSE_SHIFT 30
+WEIR_INLINE __u32 weir_coarse(__u64 ns) { return (__u32)(ns >> WEIR_COARSE_SHIFT) + 1; }
 
 enum weir_family { WEIR_IPV4 = 0, WEIR_IPV6 = 1 };
 

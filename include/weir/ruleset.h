@@ -20,6 +20,8 @@ struct weir_mask {
 
 enum weir_rule_flag {
     WEIR_RULE_PRECISE = 1 << 0, /* A clock that is one tick behind is not good enough. */
+    WEIR_RULE_WHOLE_IPV4 = 1 << 1,
+    WEIR_RULE_CROWDS = 1 << 2, /* Its IPv4 offenders fit in a weir_crowd. */
 };
 
 struct weir_rule {
@@ -47,7 +49,8 @@ enum weir_port_flag {
 /* Ports that have the same rules share a class. Class 0 has none. */
 struct weir_port_class {
     struct weir_mask rules;
-    __u64 flags;
+    __u32 flags;
+    __u32 lone_rule; /* One more than its index, if bpf/quick.h can decide; else zero. */
 };
 
 enum weir_interface_flag {
@@ -73,6 +76,8 @@ struct weir_ruleset {
     __u32 interface_multiplier; /* Chosen so that no two interfaces share a slot. */
     __u32 icmp_class;
     struct weir_mask by_count[4];
+    struct weir_mask judging_packets;
+    struct weir_mask judging_syns;
     struct weir_mask any_source;      /* The rules for a source in no listed network. */
     struct weir_mask any_destination; /* Likewise. */
     struct weir_rule rules[WEIR_MAX_RULES];

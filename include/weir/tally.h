@@ -14,6 +14,7 @@
     X(banned)                                                                                      \
     X(evicted)                                                                                     \
     X(table_full)                                                                                  \
+    X(table_busy)                                                                                  \
     X(not_ip)                                                                                      \
     X(arp)                                                                                         \
     X(neighbour_discovery)                                                                         \
@@ -40,7 +41,6 @@
     X(resynchronised)                                                                              \
     X(charged_late)                                                                                \
     X(out_of_order)                                                                                \
-    X(flow_busy)                                                                                   \
     X(flow_evicted)                                                                                \
     X(answered)                                                                                    \
     X(reset)                                                                                       \

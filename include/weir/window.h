@@ -4,6 +4,11 @@
 #include "weir/budget.h"
 #include "weir/ruleset.h"
 
+/* The slot's expiry under any rule. */
+WEIR_INLINE __u64 last_use_of(const struct weir_slot* slot) {
+    return larger(slot->ends_ns, slot->penalty_ends_ns);
+}
+
 WEIR_INLINE __u64 slot_expiry(const struct weir_slot* slot, const struct weir_rule* rule) {
     return larger(slot->ends_ns, rule->penalty_ns ? slot->penalty_ends_ns : 0);
 }
@@ -68,7 +73,7 @@ WEIR_INLINE void return_units(struct weir_slot* slot, const struct weir_rule* ru
 /* Returns the time when to try again. A penalty that is running is not lengthened. */
 WEIR_INLINE __u64 note_refusal(struct weir_slot* slot, const struct weir_rule* rule, __u64 until_ns,
                                __u64 now_ns) {
-    slot->refused_at_s = (__u32)(now_ns / 1000000000);
+    slot->refused_at = weir_coarse(now_ns);
     /* Smaller packets do not slip into what a refused one left of the window. */
     if (rule->count == WEIR_BYTES && !rule->pace)
         slot->used = larger(slot->used, rule->limit);

@@ -7,7 +7,7 @@
 #define BENCH_LIMIT 10
 #define BENCH_WINDOW_S 3600
 
-/* The nth packet comes from source number first + (n & mask). */
+/* Sources are drawn from first to first + mask. With all bits set in the mask, each is new. */
 struct bench_load {
     __u32 first;
     __u32 mask;

@@ -116,8 +116,9 @@ Case make_case(std::string name, const std::string& program, std::uint32_t sourc
     std::vector<bench_load> loads(static_cast<std::size_t>(libbpf_num_possible_cpus()),
                                   {1, sources - 1, 0});
     for (std::uint32_t cpu = 0; cpu < cpus; cpu++)
-        loads.at(cpu) = sources == every_source_new ? bench_load{cpu << 30, ~0U, 0}
-                                                    : bench_load{1, sources - 1, cpu * sources / 2};
+        loads.at(cpu) = sources == every_source_new
+                            ? bench_load{cpu << 30, ~0U, 0}
+                            : bench_load{1, sources - 1, std::uint64_t{cpu} << 40};
     checked(bpf_map_update_elem(bpf_map__fd(each.driver->maps.load), &only, loads.data(), 0),
             "set the load");
 

@@ -57,7 +57,11 @@ int drive(struct xdp_md* context) {
     struct udp_frame* frame = frame_of(context);
     if (!mine || !frame)
         return XDP_ABORTED;
-    frame->ip.saddr = (mine->first + (mine->sent++ & mine->mask)) * 2654435761U;
+    /* In a repeating order, the prefetcher would find entries that were allocated in that order. */
+    __u64 draw = ++mine->sent * 0x9e3779b97f4a7c15ULL;
+    draw = (draw ^ draw >> 32) * 0x9e3779b97f4a7c15ULL >> 32;
+    frame->ip.saddr =
+        (mine->first + (mine->mask == ~0U ? mine->sent : draw & mine->mask)) * 2654435761U;
     bpf_tail_call(context, &under_test, 0);
     return XDP_ABORTED;
 }

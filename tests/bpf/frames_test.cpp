@@ -80,7 +80,7 @@ std::vector<Row> rows() {
          weir_outcome_truncated},
         {"cut in the IP header", resized(frame_of({}), 30), passed, weir_outcome_truncated},
         {"IP header length of 16", changed(frame_of({}), 14, 0x44), passed, weir_outcome_malformed},
-        {"TCP header length of 16", changed(frame_of({.protocol = tcp, .port = 22}), 46, 0x40),
+        {"TCP header length of 16", changed(frame_of({.protocol = tcp, .port = 80}), 46, 0x40),
          passed, weir_outcome_malformed},
         {"mapped form of the spent client", frame_of({.source = "::ffff:192.0.2.1"}), passed,
          weir_outcome_mapped_source},
@@ -102,6 +102,7 @@ std::vector<Row> rows() {
 
 TEST(Frames, EachShapeHasItsVerdictAndItsCounter) {
     Gateway gateway(udp_rule("limit = 1") + rule("name = 'ping'\nprotocol = 'icmp'\nlimit = 1") +
+                    web_rule("name = 'web'\nlimit = 1") +
                     rule("name = 'ssh'\nports = 22\ncount = 'packets'\nlimit = 1"));
     for (const Packet& first : {Packet{}, Packet{.source = ipv6}, icmp_message("192.0.2.1", 8, 0),
                                 icmp_message(ipv6, 128, 0), Packet{.protocol = tcp, .port = 22}})

@@ -128,6 +128,27 @@ TEST(Forgeries, ThatFillTheTablePassAndLeaveRequestsLimited) {
     EXPECT_EQ(newcomer.ask(), Fate::answered);
 }
 
+TEST(Botnet, IsCountedExactlyAndPassesAgainOnTime) {
+    constexpr std::uint32_t bots = 5000;
+    Gateway gateway(udp_rule("limit = 2\nwindow = '20s'"), 100'000);
+    const auto counts_are = [&](std::uint64_t count) {
+        return std::ranges::count(gateway.sandbox().counts(bots).rules.at(0).top, count,
+                                  &KeyCount::count) == bots;
+    };
+    EXPECT_EQ(flood(gateway, bots, 6), 2 * bots);
+    EXPECT_EQ(gateway.pass_of(2), 2);
+    EXPECT_TRUE(counts_are(6));
+    gateway.wait(20s - 1ns);
+    EXPECT_EQ(flood(gateway, bots, 3), 0);
+    EXPECT_TRUE(counts_are(9));
+    gateway.wait(1ns);
+    EXPECT_EQ(flood(gateway, bots, 5), 2 * bots);
+    EXPECT_TRUE(counts_are(5));
+    gateway.apply(udp_rule("limit = 3\nwindow = '20s'"));
+    EXPECT_EQ(flood(gateway, bots, 3), bots);
+    EXPECT_TRUE(counts_are(8));
+}
+
 TEST(Changes, FreeTheSlotsOfARuleThatIsGone) {
     Gateway gateway(udp_rule("limit = 1"), 100);
     flood(gateway, 5000, 2);

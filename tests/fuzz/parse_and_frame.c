@@ -4,11 +4,21 @@
 #include <string.h>
 
 #include "http_framer.h"
-#include "packet.h"
+#include "plain_packet.h"
 
 static void require(bool holds) {
     if (!holds)
         abort();
+}
+
+static void check_short_cut(const uint8_t* frame, size_t size) {
+    struct packet quick = {.frame_bytes = size};
+    struct packet full = quick;
+    if (!parse_plain_packet(frame, frame + size, size, &quick))
+        return;
+    require(parse_packet(frame, frame + size, false, &full) == PARSED);
+    quick.ip_protocol = full.ip_protocol;
+    require(memcmp(&quick, &full, offsetof(struct packet, hop_limit) + 1) == 0);
 }
 
 static void check_parser(const uint8_t* frame, size_t size, bool raw_ip) {
@@ -55,6 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         return 0;
     const bool variant = data[0] & 1;
     const size_t piece = 1 + data[0] / 2;
+    check_short_cut(data + 1, size - 1);
     check_parser(data + 1, size - 1, variant);
     require(frame_in_pieces(data + 1, size - 1, piece, variant) ==
             frame_in_pieces(data + 1, size - 1, TEXT_BYTES, variant));

@@ -51,10 +51,23 @@ std::uint64_t pace_of(const Rule& rule) {
     return std::max<std::uint64_t>((window_ns << WEIR_PACE_SHIFT) / rule.limit, 1);
 }
 
+// A tick is at most 10 ms, which is 1% of a second.
+bool needs_exact_time(const Rule& rule) {
+    return rule.count == Count::requests || rule.algorithm == Algorithm::bucket ||
+           rule.window < std::chrono::seconds(1);
+}
+
+// A crowd counts in ones, and knows neither a penalty's end from a window's nor the exact time to
+// retry.
+bool fits_crowds(const Rule& rule) {
+    return rule.count != Count::bytes && rule.action != Action::reject && !rule.penalty &&
+           !needs_exact_time(rule);
+}
+
 class PortClasses {
   public:
     PortClasses(const Policy& policy, weir_ruleset& ruleset)
-        : ruleset_(ruleset), requests_(rules_counting(policy, Count::requests)),
+        : policy_(policy), ruleset_(ruleset), requests_(rules_counting(policy, Count::requests)),
           connections_(rules_counting(policy, Count::connections)) {}
 
     std::uint16_t class_of(const RuleSet& rules) {
@@ -65,10 +78,23 @@ class PortClasses {
         port_class.rules = to_mask(rules);
         port_class.flags = flag_if((rules & requests_).any(), WEIR_PORT_REQUESTS) |
                            flag_if((rules & connections_).any(), WEIR_PORT_CONNECTIONS);
+        port_class.lone_rule = lone_rule_of(rules);
         return static_cast<std::uint16_t>(number);
     }
 
   private:
+    [[nodiscard]] std::uint32_t lone_rule_of(const RuleSet& rules) const {
+        std::uint32_t index = 0;
+        while (!rules[index])
+            index++;
+        const Rule& rule = policy_.rules[index];
+        const bool is_simple = (rule.count == Count::packets || rule.count == Count::bytes) &&
+                               rule.action == Action::drop && rule.interfaces.empty() &&
+                               rule.destinations.empty() && !needs_exact_time(rule);
+        return rules.count() == 1 && is_simple ? index + 1 : 0;
+    }
+
+    const Policy& policy_;
     weir_ruleset& ruleset_;
     RuleSet requests_;
     RuleSet connections_;
@@ -191,10 +217,10 @@ weir_rule compile(const Rule& rule, const RulePlace& place) {
     compiled.status = static_cast<std::uint16_t>(rule.status);
     compiled.count = static_cast<std::uint8_t>(rule.count);
     compiled.action = static_cast<std::uint8_t>(rule.action);
-    // A tick is at most 10 ms, which is 1% of a second.
-    if (rule.count == Count::requests || rule.algorithm == Algorithm::bucket ||
-        rule.window < std::chrono::seconds(1))
-        compiled.flags |= WEIR_RULE_PRECISE;
+    compiled.flags =
+        static_cast<std::uint8_t>(flag_if(needs_exact_time(rule), WEIR_RULE_PRECISE) |
+                                  flag_if(rule.ipv4_prefix == 32, WEIR_RULE_WHOLE_IPV4) |
+                                  flag_if(fits_crowds(rule), WEIR_RULE_CROWDS));
     return compiled;
 }
 
@@ -207,6 +233,10 @@ CompiledRules compile(const Manifest& manifest) {
         ruleset.rules[index] = compile(policy.rules[index], manifest.places.at(index));
     for (const Count count : {Count::requests, Count::connections, Count::packets, Count::bytes})
         ruleset.by_count[static_cast<int>(count)] = to_mask(rules_counting(policy, count));
+    const RuleSet judging_packets =
+        rules_counting(policy, Count::packets) | rules_counting(policy, Count::bytes);
+    ruleset.judging_packets = to_mask(judging_packets);
+    ruleset.judging_syns = to_mask(judging_packets | rules_counting(policy, Count::connections));
     if (rules_counting(policy, Count::bytes).any())
         ruleset.flags |= WEIR_HAS_BYTE_RULES;
     compile_ports(policy, ruleset);

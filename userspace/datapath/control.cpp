@@ -5,6 +5,8 @@
 
 #include <bpf/bpf.h>
 
+#include "weir/window.h"
+
 namespace weir {
 namespace {
 
@@ -71,7 +73,7 @@ void for_each_record(const Engine& engine, Duration now,
             if (weir_rank_expiry(set.ranks[way]) <= now_ns >> WEIR_RANK_TIME_SHIFT)
                 continue;
             const weir_record record{set.ranks[way], set.slots[way]};
-            if (std::max(record.slot.ends_ns, record.slot.penalty_ends_ns) > now_ns)
+            if (last_use_of(&record.slot) > now_ns)
                 visit(record);
         }
     });

@@ -6,6 +6,7 @@
 #include "datapath/addresses.h"
 #include "datapath/compile.h"
 #include "datapath/control.h"
+#include "datapath/cpu_refusals.h"
 #include "weir/window.h"
 
 namespace weir {
@@ -14,34 +15,6 @@ namespace {
 #define WEIR_OUTCOME_NAME(name) #name,
 constexpr std::array<std::string_view, WEIR_OUTCOME_COUNT> outcome_names{
     WEIR_OUTCOMES(WEIR_OUTCOME_NAME)};
-
-constexpr std::uint64_t second_ns = 1'000'000'000;
-
-/// Refusals that CPUs have counted on their own, and not yet added to the shared table.
-class UnsharedRefusals {
-  public:
-    explicit UnsharedRefusals(const Engine& engine) {
-        for (std::uint32_t index = 0; index < WEIR_CPU_WINDOWS; index++)
-            for (const weir_cpu_window& window :
-                 engine.map("cpu_windows").find_per_cpu<weir_cpu_window>(index))
-                if (window.offered != 0)
-                    windows_.emplace(window.opened, window);
-    }
-
-    void add_to(weir_slot& slot) const {
-        for (auto [each, end] = windows_.equal_range(slot.opened); each != end; ++each) {
-            const weir_cpu_window& window = each->second;
-            if (window.scope != slot.scope || !std::ranges::equal(window.id.words, slot.id.words))
-                continue;
-            slot.offered += window.offered;
-            slot.refused_at_s = std::max(
-                slot.refused_at_s, static_cast<std::uint32_t>(window.refused_at_ns / second_ns));
-        }
-    }
-
-  private:
-    std::unordered_multimap<std::uint32_t, weir_cpu_window> windows_;
-};
 
 bool is_over(const weir_record& record, const weir_rule& rule, std::uint64_t now_ns) {
     return (record.rank & WEIR_RANK_OVER) != 0 &&
@@ -65,9 +38,9 @@ KeyCount describe_key(const weir_record& record, const Rule& rule, const weir_ru
                  {}};
     if (rule.penalty)
         key.penalty_left = time_until(slot.penalty_ends_ns);
-    if (slot.refused_at_s != 0)
-        key.refused_ago = std::chrono::seconds(now_ns / second_ns -
-                                               smaller(now_ns / second_ns, slot.refused_at_s));
+    if (slot.refused_at != 0)
+        key.refused_ago = Duration((larger(weir_coarse(now_ns), slot.refused_at) - slot.refused_at)
+                                   << WEIR_COARSE_SHIFT);
     return key;
 }
 
@@ -115,7 +88,7 @@ void count_keys(const Engine& engine, const Manifest& manifest, std::size_t top,
         scans.emplace(manifest.places[index].counts_id,
                       Scan{index, compile(rules[index], manifest.places[index]), Busiest(top)});
 
-    const UnsharedRefusals refusals(engine);
+    const CpuRefusals refusals(engine);
     const Duration now = kernel_time(engine);
     const auto now_ns = static_cast<std::uint64_t>(now.count());
     for_each_record(engine, now, [&](weir_record record) {
@@ -123,7 +96,7 @@ void count_keys(const Engine& engine, const Manifest& manifest, std::size_t top,
         if (found == scans.end() || slot_expiry(&record.slot, &found->second.compiled) <= now_ns)
             return;
         Scan& scan = found->second;
-        if (record.slot.refused_at_s != 0 || (record.rank & WEIR_RANK_OVER) != 0)
+        if (record.slot.refused_at != 0)
             refusals.add_to(record.slot);
         counts.keys++;
         counts.rules[scan.index].keys++;

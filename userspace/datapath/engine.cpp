@@ -58,8 +58,9 @@ Descriptor duplicate(int descriptor) {
     return {fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "keep a BPF object open"};
 }
 
-bool has_shape_of(const bpf_map* wanted, const bpf_map_info& existing) {
-    return bpf_map__type(wanted) == existing.type &&
+// A table of programs is part of the code, and belongs to one engine.
+bool can_share(const bpf_map* wanted, const bpf_map_info& existing) {
+    return existing.type != BPF_MAP_TYPE_PROG_ARRAY && bpf_map__type(wanted) == existing.type &&
            bpf_map__max_entries(wanted) == existing.max_entries &&
            bpf_map__key_size(wanted) == existing.key_size &&
            bpf_map__value_size(wanted) == existing.value_size;
@@ -99,7 +100,7 @@ Engine Engine::load(weir_settings settings, const Engine* previous) {
         if (previous == nullptr)
             break;
         const auto old = previous->maps_.find(bpf_map__name(map));
-        if (old != previous->maps_.end() && has_shape_of(map, old->second.info()))
+        if (old != previous->maps_.end() && can_share(map, old->second.info()))
             checked(bpf_map__reuse_fd(map, old->second.descriptor()), "share a BPF map");
     }
     if (const int result = weir_bpf__load(skeleton.get()); result != 0)

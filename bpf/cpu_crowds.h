@@ -1,0 +1,111 @@
+/*
+ * The per-CPU windows' overflow, for a botnet: over a hundred thousand IPv4 offenders in less than
+ * a megabyte, which stays in the CPU's cache where the shared table cannot. Addresses are stored
+ * whole, so nobody is refused for another's sake.
+ */
+#pragma once
+
+#include "budget.h"
+
+/* After this long a group's counts go to the shared table, which also learns when they were
+ * refused. */
+#define MAX_CROWD_NS (16 * SECOND_NS)
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, WEIR_CROWD_PAGES);
+    __type(key, __u32);
+    __type(value, struct weir_crowd_page);
+} cpu_crowds SEC(".maps");
+
+INLINE struct weir_crowd* crowd_of(const struct charge* charge) {
+    const __u32 index = set_of(charge->hash, WEIR_CROWD_PAGES * WEIR_CROWDS_PER_PAGE);
+    struct weir_crowd_page* page = element(&cpu_crowds, index / WEIR_CROWDS_PER_PAGE);
+    return unproven(page ? &page->crowds[index % WEIR_CROWDS_PER_PAGE] : NULL);
+}
+
+INLINE __u64 crowd_stamp(__u64 generation, __u64 until_ns) {
+    return (generation + (generation >> 32)) << WEIR_CROWD_TIME_BITS |
+           until_ns >> WEIR_RANK_TIME_SHIFT;
+}
+
+INLINE bool crowd_is_live(const struct weir_crowd* crowd, __u64 generation, __u64 now_ns) {
+    return crowd->stamp - crowd_stamp(generation, now_ns) - 1 <= MAX_CROWD_NS >>
+           WEIR_RANK_TIME_SHIFT;
+}
+
+STAGE int hand_in_member(struct weir_crowd* crowd, __u32 member) {
+    if (!crowd)
+        return 0;
+    member = any_way(member);
+    const struct weir_address id = {{crowd->addresses[member], 0}};
+    const __u64 hash = hash_key(&id, crowd->scope);
+    struct weir_budget_set* set = lock_set(hash);
+    if (!set)
+        return 0;
+    const __u32 way = find_way(set, &id, crowd->scope, hash);
+    struct weir_slot* slot = &set->slots[any_way(way)];
+    if (way != NO_WAY && weir_crowd_saw(weir_crowd_last_end(crowd), slot))
+        slot->offered += crowd->marks[member] - 1;
+    crowd->marks[member] = 1;
+    unlock_set(set);
+    return 0;
+}
+
+INLINE void disperse_crowd(struct weir_crowd* crowd) {
+    for (__u32 member = 0; member < WEIR_WAYS; member++) {
+        if (crowd->marks[member] > 1)
+            hand_in_member(crowd, member);
+        crowd->marks[member] = 0;
+    }
+}
+
+INLINE bool refuse_from_crowd(struct charge* charge, __u64 generation) {
+    struct weir_crowd* crowd = crowd_of(charge);
+    if (!crowd || crowd->scope != charge->scope ||
+        !crowd_is_live(crowd, generation, charge->now_ns))
+        return false;
+    __u32 found = NO_WAY;
+#pragma unroll
+    for (__u32 member = WEIR_WAYS; member-- > 0;)
+        found += (member - found) &
+                 ones_if_below(crowd->addresses[member] ^ (__u32)charge->id.words[0], 1);
+    /* A mark of 0 is a free place, and one that is full leaves the counting to the shared table. */
+    __u16* mark = &crowd->marks[any_way(found)];
+    if (found == NO_WAY || (__u16)(*mark + 1) <= 1)
+        return false;
+    ++*mark;
+    charge->refused_until_ns = weir_crowd_until(crowd) << WEIR_RANK_TIME_SHIFT;
+    return true;
+}
+
+/* A group lasts until the first of its members may pass again. */
+STAGE int join_crowd(struct charge* charge, __u64 generation) {
+    struct weir_crowd* crowd = charge ? crowd_of(charge) : NULL;
+    if (!crowd)
+        return 0;
+    __u64 until =
+        smaller(charge->refused_until_ns, charge->now_ns + MAX_CROWD_NS) >> WEIR_RANK_TIME_SHIFT;
+    __u64 last_end = charge->refused_until_ns >> WEIR_RANK_TIME_SHIFT;
+    if (!crowd_is_live(crowd, generation, charge->now_ns)) {
+        disperse_crowd(crowd);
+        crowd->scope = charge->scope;
+    } else if (crowd->scope == charge->scope) {
+        until = smaller(until, weir_crowd_until(crowd));
+        last_end = larger(last_end, weir_crowd_last_end(crowd));
+    } else {
+        return 0;
+    }
+    for (__u32 member = 0; member < WEIR_WAYS; member++) {
+        if (crowd->marks[member] && crowd->addresses[member] != (__u32)charge->id.words[0])
+            continue;
+        if (crowd->marks[member] > 1)
+            hand_in_member(crowd, member);
+        crowd->addresses[member] = charge->id.words[0];
+        crowd->marks[member] = 1;
+        crowd->stamp = crowd_stamp(generation, until << WEIR_RANK_TIME_SHIFT);
+        crowd->last_end = last_end - until;
+        break;
+    }
+    return 0;
+}

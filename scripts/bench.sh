@@ -1,0 +1,7 @@
+#!/bin/bash
+# Measures weir beside its peers, in private namespaces. --help lists the sections.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+require_root
+build_with_tests all
+PYTHONPATH=tests exec scripts/in-lab.sh /usr/bin/python3 -m bench "$@"

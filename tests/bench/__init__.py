@@ -1,0 +1,1 @@
+"""weir beside its peers. docs/performance.md gives the method."""

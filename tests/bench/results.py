@@ -1,0 +1,53 @@
+"""Samples, and how they are compared and shown."""
+
+import statistics
+from dataclasses import dataclass
+
+
+def interleaved(rounds, samplers):
+    """Takes turns, so that the machine's moods fall on all alike."""
+    samples = {name: [] for name in samplers}
+    for _ in range(rounds):
+        for name, sampler in samplers.items():
+            samples[name].append(sampler())
+    return samples
+
+
+def summary(samples):
+    return {"median": statistics.median(samples), "least": min(samples), "most": max(samples), "samples": samples}
+
+
+def spread(samples):
+    digits = 0 if statistics.median(samples) >= 20 else 2
+    return "{median:,.{0}f} ({least:,.{0}f} to {most:,.{0}f})".format(digits, **summary(samples))
+
+
+@dataclass
+class Comparison:
+    work: str
+    unit: str
+    weir: list
+    rival_name: str
+    rival: list
+    target: float = None
+    more_is_better: bool = False
+
+    @property
+    def advantage(self):
+        """Above 1 when weir does better."""
+        ratio = statistics.median(self.rival) / max(statistics.median(self.weir), 1e-9)
+        return 1 / ratio if self.more_is_better else ratio
+
+    def as_json(self):
+        return {"work": self.work, "unit": self.unit, "weir": summary(self.weir), "against": self.rival_name,
+                "rival": summary(self.rival), "advantage": self.advantage, "target": self.target}
+
+    def as_row(self):
+        goal = f"{self.target:.2f}{'' if self.advantage >= self.target else ', missed'}" if self.target else ""
+        return [self.work, self.unit, spread(self.weir), self.rival_name, spread(self.rival),
+                f"{self.advantage:.2f}", goal]
+
+
+def table(comparisons):
+    rows = [["Work", "Unit", "weir", "Against", "Its figure", "Advantage", "Target"], ["---"] * 7]
+    return "\n".join("| " + " | ".join(row) + " |" for row in rows + [each.as_row() for each in comparisons])
