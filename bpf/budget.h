@@ -141,18 +141,15 @@ INLINE void budget_spend(struct charge* charge, const struct weir_rule* rule) {
 }
 
 /* Says what budget_spend would, and writes nothing. */
-STAGE int budget_peek(struct charge* charge, struct weir_rule* rule) {
-    const struct weir_budget_set* set = charge ? find_set(charge->hash) : NULL;
-    if (!set || !rule)
-        return 0;
+INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
     charge->refused_until_ns = 0;
+    const struct weir_budget_set* set = find_set(charge->hash);
+    if (!set)
+        return;
     const __u32 way = find_way(set, &charge->id, charge->scope, charge->hash);
-    if (way == NO_WAY)
-        return 0;
     const struct weir_slot* slot = &set->slots[any_way(way)];
-    if (charge->now_ns < slot_expiry(slot, rule))
+    if (way != NO_WAY && charge->now_ns < slot_expiry(slot, rule))
         charge->refused_until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
-    return 0;
 }
 
 INLINE void budget_refund(const struct charge* charge, const struct weir_rule* rule) {

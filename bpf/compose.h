@@ -91,6 +91,10 @@ INLINE void append_timestamp(struct reply* reply, const struct tcp_options* opti
 
 INLINE __u8 flags_for(const struct work* work, enum order_kind kind) {
     switch (kind) {
+    case ORDER_SYN_ACK:
+        return TCP_SYN | TCP_ACK;
+    case ORDER_CLOSE:
+        return TCP_ACK | TCP_FIN;
     case ORDER_ANSWER:
         return TCP_ACK | TCP_PSH | TCP_FIN;
     case ORDER_ACKNOWLEDGE:
@@ -119,6 +123,9 @@ STAGE int compose(struct work* work, enum order_kind kind) {
         for (__u32 at = 0; at < MAX_OPTION_BYTES && at < LOAD(work->options.length); at++)
             reply->tail[at] = work->options.bytes[at];
         reply->tail_bytes = work->options.length;
+    } else if (kind == ORDER_SYN_ACK) {
+        /* A segment size that fits every path, and no option that would have to be remembered. */
+        APPEND(reply, "\x02\x04\x04\xc4");
     } else if (back && work->options.has_timestamp) {
         append_timestamp(reply, &work->options);
     }

@@ -1,7 +1,7 @@
-/* TCP packets on a port whose connections or requests are counted. */
+/* TCP packets on a port whose connections or requests are counted, or that has a `reject` rule. */
 #pragma once
 
-#include "from_client.h"
+#include "hand_over.h"
 #include "tcp_options.h"
 
 /* A subflow or a request in the SYN would go round the framer. Clients fall back by themselves. */
@@ -17,12 +17,36 @@ INLINE int make_syn_plain(struct xdp_md* context, struct work* work) {
     return order_reset(work, ORDER_PLAIN_SYN, 0, work->packet.seq);
 }
 
-INLINE int take_syn(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
-                    bool counts_requests) {
-    const bool repeated = repeats_passed_syn(work);
-    if (judge_packet(work, ruleset, !repeated))
+/* A connection that the server has, or is about to have, always wins over a cookie. */
+INLINE bool server_has_connection(const struct work* work, bool is_repeat) {
+    const struct flow* flow = find_flow(work->flow_hash);
+    return is_repeat || (flow && !flow->offer && !flow_has_ended(flow));
+}
+
+INLINE int turn_syn_away(struct xdp_md* context, struct work* work,
+                         const struct weir_ruleset* ruleset) {
+    if (!may_send_syn_ack(work))
+        return END(syn_budget_spent, XDP_DROP);
+    if ((ruleset->flags & WEIR_HAS_RESPONDER) && try_to_hand_over(work))
+        return make_syn_plain(context, work);
+    return answer_syn(work);
+}
+
+STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
+                   int counts_requests) {
+    if (!work || !ruleset)
+        return XDP_PASS;
+    const bool is_repeat = repeats_passed_syn(work);
+    const bool is_refused = judge_packet(work, ruleset, !is_repeat);
+    const bool is_spent =
+        is_refused || ((work->port_flags & WEIR_PORT_REJECTS) && counts_requests &&
+                       find_spent_rule(work, ruleset, &ruleset->limiting_requests_by_address));
+    if (is_spent && work->refusal.action == WEIR_REJECT && !server_has_connection(work, is_repeat))
+        return turn_syn_away(context, work, ruleset);
+    if (is_refused)
         return XDP_DROP;
-    if (repeated)
+
+    if (is_repeat)
         COUNT(syn_repeated);
     else
         note_passed_syn(work);
@@ -36,10 +60,10 @@ INLINE int take_syn(struct xdp_md* context, struct work* work, struct weir_rules
  */
 STAGE int stop_following(struct work* work) {
     struct flow* flow = work ? find_flow(hash_client_flow(&work->packet)) : NULL;
-    if (flow && flow->fate == FATE_OPEN)
-        forget_flow(flow);
-    else if (flow)
+    if (flow && flow->fate != FATE_OPEN)
         return follow_refused_flow(work, flow);
+    if (flow)
+        forget_flow(flow);
     return XDP_PASS;
 }
 
@@ -53,6 +77,16 @@ INLINE int take_tcp(struct xdp_md* context, struct work* work, struct weir_rules
     work->flow_hash = hash_client_flow(&work->packet);
     if (is_syn(&work->packet))
         return take_syn(context, work, ruleset, counts_requests);
+    if (work->port_flags & WEIR_PORT_REJECTS) {
+        if (acknowledges_cookie(work))
+            return judge_turned_away(work, ruleset) ? XDP_DROP
+                                                    : take_cookie_packet(context, work, ruleset);
+        struct flow* flow = ruleset->flags & WEIR_HAS_RESPONDER ? find_offered_flow(work) : NULL;
+        if (flow)
+            return judge_turned_away(work, ruleset)
+                       ? XDP_DROP
+                       : follow_offered_flow(context, work, ruleset, flow);
+    }
     if (judge_packet(work, ruleset, false))
         return XDP_DROP;
     if (work->port_flags & WEIR_PORT_CONNECTIONS)

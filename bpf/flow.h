@@ -49,6 +49,9 @@ enum flow_fate {
     FATE_RESET,
 };
 
+/* Whether the connection was meant for the responder, and got there. */
+enum flow_offer { OFFER_NONE, OFFER_MISSED, OFFER_TAKEN };
+
 struct flow {
     __u64 hash;
     __u64 lock; /* Held by the CPU that is reading the client's bytes. */
@@ -58,10 +61,11 @@ struct flow {
     __u32 refused_seq;
     __u32 refused_generation;
     __u32 client_acked;
-    __u32 client_isn;
+
     __u32 seen_s;
     __u16 status;
     __u8 fate;
+    __u8 offer;
     __u8 reset_due; /* The server has yet to be told. */
 };
 _Static_assert(sizeof(struct flow) == 128, "a flow is two cache lines");

@@ -68,7 +68,7 @@ STAGE int choose_flow_way(struct flow_set* set) {
 }
 
 /* Makes a flow of the two sides in work->reading, unless another CPU just did. */
-STAGE int create_flow(struct work* work) {
+STAGE int create_flow(struct work* work, enum flow_offer offer) {
     if (!work)
         return 0;
     struct flow_set* set = element(&flows, set_of(work->flow_hash, settings.flow_sets));
@@ -89,7 +89,7 @@ STAGE int create_flow(struct work* work) {
     flow->client = work->reading.client;
     flow->server = work->reading.server;
     flow->client_acked = work->reading.server.next;
-    flow->client_isn = work->reading.client.next - 1;
+    flow->offer = offer;
     /* An exchange, so that no CPU finds the flow before its fields are written. */
     __sync_lock_test_and_set(&flow->hash, work->flow_hash);
     set->tags[way] = work->flow_hash;

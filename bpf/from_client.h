@@ -29,7 +29,8 @@ STAGE int complete_handshake(struct work* work) {
         work->packet.ack != handshake->server_isn + 1)
         return false;
     start_sides(work, handshake->client_isn + 1, handshake->server_isn + 1, FLOW_FRAMED);
-    create_flow(work);
+    const enum flow_offer offered = handshake->flags & HANDSHAKE_TAKEN ? OFFER_TAKEN : OFFER_MISSED;
+    create_flow(work, handshake->flags & HANDSHAKE_OFFERED ? offered : OFFER_NONE);
     release_handshake(handshake);
     return true;
 }
@@ -195,6 +196,8 @@ STAGE int follow_client(struct xdp_md* context, struct work* work, struct weir_r
         return pass_unproved(packet);
 
     flow->seen_s = weir_coarse(work->now_ns);
+    if ((packet->tcp_flags & TCP_RST) && packet->seq == flow->client.next)
+        flow->server.flags |= SERVER_CLOSED;
     if (seq_distance(packet->ack, flow->client_acked) > 0 &&
         seq_distance(packet->ack, flow->server.next) <= 0)
         flow->client_acked = packet->ack;

@@ -11,7 +11,7 @@ STAGE int note_syn_ack(struct work* work) {
     COUNT(syn_ack_seen);
     struct flow* flow = find_flow(work->flow_hash);
     if (flow) {
-        const bool repeated = !flow_has_ended(flow) && flow->client_isn + 1 == packet->ack &&
+        const bool repeated = !flow_has_ended(flow) && flow->server.acked == packet->ack &&
                               flow->server.next == packet->seq + 1;
         if (repeated)
             return 0;
@@ -22,7 +22,9 @@ STAGE int note_syn_ack(struct work* work) {
         return 0;
     handshake->client_isn = packet->ack - 1;
     handshake->server_isn = packet->seq;
-    handshake->flags = (handshake->flags & HANDSHAKE_SYN_PASSED) | HANDSHAKE_ANSWERED;
+    handshake->flags =
+        (handshake->flags & (HANDSHAKE_SYN_PASSED | HANDSHAKE_OFFERED | HANDSHAKE_TAKEN)) |
+        HANDSHAKE_ANSWERED;
     return 0;
 }
 
@@ -34,7 +36,7 @@ STAGE int pick_up_flow(struct work* work) {
     start_sides(work, work->packet.ack, work->packet.seq, FLOW_UNSYNCHRONISED);
     /* A request that was not seen to pass may have been charged before its flow was evicted. */
     work->reading.client.requests = handshake->flags & HANDSHAKE_STRAY_REQUEST ? 0 : 1;
-    create_flow(work);
+    create_flow(work, OFFER_NONE);
     release_handshake(handshake);
     return END(picked_up, 0);
 }
@@ -87,11 +89,13 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
     return true;
 }
 
-/* Whether a parsed packet that is leaving comes from a port whose requests are counted. */
+/* Whether a parsed packet that is leaving comes from a port whose connections are followed. */
 INLINE bool comes_from_counted_port(const struct weir_ruleset* ruleset,
                                     const struct packet* packet) {
     if (packet->protocol != WEIR_TCP || (packet->traits & TRAIT_TINY_FRAGMENT))
         return false;
     const struct weir_port_class* class = find_port_class(ruleset, WEIR_TCP, packet->source_port);
-    return class && (class->flags & WEIR_PORT_REQUESTS);
+    return class &&
+           (class->flags &
+            (WEIR_PORT_REQUESTS | (ruleset->flags & WEIR_HAS_RESPONDER ? WEIR_PORT_REJECTS : 0)));
 }

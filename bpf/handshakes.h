@@ -15,9 +15,14 @@
 
 enum handshake_flag {
     HANDSHAKE_SYN_PASSED = 1 << 0,
-    HANDSHAKE_ANSWERED = 1 << 1,     /* The server sent a SYN-ACK. */
-    HANDSHAKE_STRAY = 1 << 2,        /* A connection that began unseen, or a forgery. */
-    HANDSHAKE_STRAY_REQUEST = 1 << 3 /* ...which passed a request line uncharged. */
+    HANDSHAKE_ANSWERED = 1 << 1,      /* The server sent a SYN-ACK. */
+    HANDSHAKE_STRAY = 1 << 2,         /* A connection that began unseen, or a forgery. */
+    HANDSHAKE_STRAY_REQUEST = 1 << 3, /* ...which passed a request line uncharged. */
+    HANDSHAKE_OFFERED = 1 << 4,       /* To the responder. */
+    HANDSHAKE_TAKEN = 1 << 5,
+    HANDSHAKE_COOKIE = 1 << 6, /* weir completed it. */
+    HANDSHAKE_COUNTED = 1 << 7,
+    HANDSHAKE_OPAQUE = 1 << 8,
 };
 
 struct handshake {
@@ -25,7 +30,7 @@ struct handshake {
     __u32 client_isn;
     __u32 server_isn;
     __u32 seen_s;
-    __u8 flags;
+    __u16 flags;
     __u8 repeats;
 };
 

@@ -32,6 +32,13 @@ INLINE void prepare_charge(struct work* work, const struct weir_rule* rule) {
     work->charge.now_ns = work->now_ns;
 }
 
+INLINE void note_refusing_rule(struct work* work, const struct weir_rule* rule, __u32 index) {
+    work->refusal = (struct refusal){.until_ns = work->charge.refused_until_ns,
+                                     .status = rule->status,
+                                     .rule = index,
+                                     .action = rule->action};
+}
+
 /* Counts the charge's result. Returns whether the rule refuses; work->refusal then says how. */
 INLINE bool take_result(struct work* work, const struct weir_rule* rule, __u32 index,
                         bool may_refuse) {
@@ -48,17 +55,14 @@ INLINE bool take_result(struct work* work, const struct weir_rule* rule, __u32 i
         return false;
     }
     tally->limited += charge->amount;
-    work->refusal = (struct refusal){.until_ns = charge->refused_until_ns,
-                                     .status = rule->status,
-                                     .rule = index,
-                                     .action = rule->action};
+    note_refusing_rule(work, rule, index);
     return true;
 }
 
 STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset, __u32 index) {
     if (!work || !ruleset)
         return false;
-    const struct weir_rule* rule = &ruleset->rules[index % WEIR_MAX_RULES];
+    const struct weir_rule* rule = rule_at(ruleset, index);
     struct charge* charge = &work->charge;
     if (rule->flags & WEIR_RULE_PRECISE)
         read_exact_time(work);
@@ -77,7 +81,7 @@ STAGE int try_request_rule(struct work* work, struct weir_ruleset* ruleset, __u3
                            enum hearing hearing) {
     if (!work || !ruleset)
         return false;
-    struct weir_rule* rule = &ruleset->rules[index % WEIR_MAX_RULES];
+    const struct weir_rule* rule = rule_at(ruleset, index);
     prepare_charge(work, rule);
     if (hearing == HEAR_SPEND || hearing == HEAR_LATE) {
         budget_spend(&work->charge, rule);
@@ -127,6 +131,13 @@ INLINE bool judge_packet(struct work* work, struct weir_ruleset* ruleset, bool o
     const struct weir_mask* rules =
         opens_connection ? &ruleset->judging_syns : &ruleset->judging_packets;
     return intersect(&work->untried, &work->rules, rules) && judge_untried(work, ruleset);
+}
+
+/* A connection that is being answered is past the rules that reject, but not past those that drop.
+ */
+INLINE bool judge_turned_away(struct work* work, struct weir_ruleset* ruleset) {
+    return intersect(&work->untried, &work->rules, &ruleset->judging_turned_away) &&
+           judge_untried(work, ruleset);
 }
 
 INLINE bool judge_later_fragment(struct work* work, struct weir_ruleset* ruleset) {

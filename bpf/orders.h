@@ -8,7 +8,9 @@
 
 enum order_kind {
     /* Back to the client. */
+    ORDER_SYN_ACK,
     ORDER_ANSWER,
+    ORDER_CLOSE,
     ORDER_ACKNOWLEDGE,
     ORDER_RESET_CLIENT,
     /* On to the server. */

@@ -12,7 +12,7 @@
 
 INLINE int try_lone_rule(const struct plain_packet* plain, const struct weir_ruleset* ruleset,
                          __u32 index) {
-    const struct weir_rule* rule = &ruleset->rules[index % WEIR_MAX_RULES];
+    const struct weir_rule* rule = rule_at(ruleset, index);
     const struct weir_switches* live = element(&switches, 0);
     struct work* work = element(&workbench, 0);
     if (!live || !work)

@@ -25,6 +25,11 @@ INLINE struct weir_ruleset* current_ruleset(void) {
     return inner ? element(inner, 0) : NULL;
 }
 
+INLINE const struct weir_rule* rule_at(const struct weir_ruleset* ruleset, __u64 index) {
+    OPAQUE(index);
+    return &ruleset->rules[index % WEIR_MAX_RULES];
+}
+
 /* What a CPU remembers is good only while this stays the same. */
 INLINE __u64 generation_of(const struct weir_ruleset* ruleset, const struct weir_switches* live) {
     return (__u64)ruleset->generation << 32 | live->epoch;

@@ -129,5 +129,11 @@ int weir_replay(struct xdp_md* context) {
     return follow_server(context, AT_XDP, work) ? XDP_PASS : XDP_DROP;
 }
 
+SEC("sk_lookup")
+int weir_lookup(struct bpf_sk_lookup* lookup) {
+    steer_to_responder(lookup);
+    return SK_PASS;
+}
+
 SEC("xdp")
 int weir_control(struct xdp_md* context) { return run_command(context) ? XDP_PASS : XDP_ABORTED; }

@@ -44,6 +44,7 @@ WEIR_ASSERT_SIZE(weir_rule, 96);
 enum weir_port_flag {
     WEIR_PORT_REQUESTS = 1 << 0,
     WEIR_PORT_CONNECTIONS = 1 << 1,
+    WEIR_PORT_REJECTS = 1 << 2,
 };
 
 /* Ports that have the same rules share a class. Class 0 has none. */
@@ -68,6 +69,7 @@ enum weir_ruleset_flag {
     WEIR_HAS_SOURCES = 1 << 0,
     WEIR_HAS_DESTINATIONS = 1 << 1,
     WEIR_HAS_BYTE_RULES = 1 << 2,
+    WEIR_HAS_RESPONDER = 1 << 3,
 };
 
 struct weir_ruleset {
@@ -78,6 +80,11 @@ struct weir_ruleset {
     struct weir_mask by_count[4];
     struct weir_mask judging_packets;
     struct weir_mask judging_syns;
+    struct weir_mask judging_turned_away;
+    /* Rules that need nothing but the address can say at a SYN that its request would be refused.
+     */
+    struct weir_mask limiting_requests_by_address;
+    struct weir_mask rejecting_by_address;
     struct weir_mask any_source;      /* The rules for a source in no listed network. */
     struct weir_mask any_destination; /* Likewise. */
     struct weir_rule rules[WEIR_MAX_RULES];

@@ -45,7 +45,11 @@
     X(answered)                                                                                    \
     X(reset)                                                                                       \
     X(after_refusal)                                                                               \
-    X(reply_failed)
+    X(reply_failed)                                                                                \
+    X(syn_answered)                                                                                \
+    X(syn_budget_spent)                                                                            \
+    X(answered_late)                                                                               \
+    X(handed_over)
 
 #define WEIR_OUTCOME_ENUMERATOR(name) weir_outcome_##name,
 enum weir_outcome { WEIR_OUTCOMES(WEIR_OUTCOME_ENUMERATOR) WEIR_OUTCOME_COUNT };

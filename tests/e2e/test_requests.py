@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from lab.clients import secured
 from lab.nginx import Nginx, make_certificate
 from lab.nodes import eventually, wire
 from lab.site import CLIENT, SERVER, Session, Site, message
@@ -24,7 +25,8 @@ def test_awkward_requests_are_counted_as_nginx_logs_them(either_mode):
         b"\r\n\r\n" + message(method="MKCALENDAR"),
         message().replace(b"\r\n", b"\n"),
         message("/sink", "POST", [f"content-length: {len(inner)}", "Expect: 100-continue"], inner),
-        message("/sink", "PUT", ["Transfer-Encoding: chunked"], b"%x;a=b\r\n%s\r\n0\r\nT: v\r\n\r\n" % (len(inner), inner)),
+        message("/sink", "PUT", ["Transfer-Encoding: chunked"],
+                b"%x;a=b\r\n%s\r\n0\r\nT: v\r\n\r\n" % (len(inner), inner)),
         message(fields=["Connection: Upgrade", "Upgrade: h2c", "Cookie: " + "c" * 60000]),
         message(method="HEAD")])
     for piece in 11, 1000, len(stream):
@@ -48,10 +50,9 @@ def test_an_upload_and_a_tls_session_survive_the_rules_arrival(cleanup):
     site = Site(cleanup, nginx=False)
     certificate, key = make_certificate(site.gateway, "shop.test")
     Nginx(site.gateway, f"listen 443 ssl; ssl_certificate {certificate}; ssl_certificate_key {key};")
-    context = ssl.create_default_context(cafile=certificate)
 
     def secure():
-        return site.session(port=443, tls=lambda raw: context.wrap_socket(raw, server_hostname="shop.test"))
+        return site.session(port=443, tls=secured(certificate, "shop.test"))
 
     old, sender = secure(), site.session()
     sender.socket.sendall(message("/sink", "PUT", [f"Content-Length: {len(message()) * 5000 + 1}"], b"x"))

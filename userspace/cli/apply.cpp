@@ -1,14 +1,19 @@
 #include "cli/commands.h"
+#include "datapath/health.h"
 #include "report/for_people.h"
 #include "report/json.h"
+#include "responder/assets.h"
 
 namespace weir {
 
 void apply_command(const Arguments& arguments) {
     const Wanted wanted = read_wanted(arguments);
-    const Change change = apply(Pins(arguments.directories.pins, Pins::Access::create),
-                                wanted.config, wanted.origin, {.replace = arguments.replace});
+    const Assets checked_before_any_change(wanted.config.responder);
+    const Pins pins(arguments.directories.pins, Pins::Access::create);
+    const Change change = apply(pins, wanted.config, wanted.origin, {.replace = arguments.replace});
     print_cautions(cautions(wanted.config));
+    if (const auto idle = idle_tables(pins, wanted.config))
+        print_cautions({*idle});
     print_result(arguments.json ? to_json(change) : to_text(change, true));
 }
 

@@ -73,6 +73,13 @@ std::string describe(const Rule& rule) {
     return text;
 }
 
+std::vector<std::string_view> tables_needing_service(const Config& config) {
+    std::vector<std::string_view> tables;
+    if (config.responder.is_wanted())
+        tables.emplace_back("[responder]");
+    return tables;
+}
+
 std::vector<std::string> cautions(const Config& config) {
     std::vector<std::string> found;
     for (const Rule& rule : config.policy.rules) {

@@ -99,11 +99,28 @@ struct Policy {
     bool operator==(const Policy&) const = default;
 };
 
+struct TlsFiles {
+    std::string certificate;
+    std::string private_key;
+
+    bool operator==(const TlsFiles&) const = default;
+};
+
+/// Paths are absolute.
+struct ResponderConfig {
+    std::optional<std::string> page;
+    std::vector<TlsFiles> tls;
+
+    [[nodiscard]] bool is_wanted() const { return page || !tls.empty(); }
+    bool operator==(const ResponderConfig&) const = default;
+};
+
 struct Config {
     std::vector<std::string> interfaces;
     XdpMode xdp_mode = XdpMode::automatic;
     std::uint32_t capacity = 1'000'000;
     Policy policy;
+    ResponderConfig responder;
 
     bool operator==(const Config&) const = default;
 };
@@ -115,6 +132,9 @@ std::size_t find_rule(const Policy& policy, std::string_view name);
 
 /// One line for people: "10 requests per 1s on tcp 80, 8000-8099: reject with 503".
 std::string describe(const Rule& rule);
+
+/// The tables in `config` that do nothing without `weir run`.
+std::vector<std::string_view> tables_needing_service(const Config& config);
 
 /// What is valid, but may not do what its writer expects.
 std::vector<std::string> cautions(const Config& config);

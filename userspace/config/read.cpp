@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "config/read_rule.h"
+#include "config/read_service.h"
 #include "config/text.h"
 #include "config/to_toml.h"
 
@@ -45,7 +46,8 @@ void read_interfaces(const TableReader& reader, Config& config, Purpose purpose)
 }
 
 Config read_table(const toml::table& table, Purpose purpose) {
-    const TableReader reader(table, {"interfaces", "xdp_mode", "allow", "capacity", "rule"});
+    const TableReader reader(table,
+                             {"interfaces", "xdp_mode", "allow", "capacity", "rule", "responder"});
     Config config;
     read_interfaces(reader, config, purpose);
     reader.read("xdp_mode", config.xdp_mode, as_enum<XdpMode>);
@@ -59,6 +61,7 @@ Config read_table(const toml::table& table, Purpose purpose) {
     for (const toml::table* rule : rules)
         config.policy.rules.push_back(read_rule(*rule, config.policy.rules, config.interfaces));
     check_totals(reader, config.policy);
+    read_service_tables(reader, config);
     return config;
 }
 

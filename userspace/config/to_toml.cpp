@@ -7,6 +7,10 @@ const std::string& value_of(const std::string& text) { return text; }
 std::string value_of(const Network& network) { return to_string(network); }
 toml::table value_of(const Rule& rule) { return to_toml(rule); }
 
+toml::table value_of(const TlsFiles& files) {
+    return toml::table{{"certificate", files.certificate}, {"private_key", files.private_key}};
+}
+
 template <typename Value>
 void insert_list(toml::table& table, std::string_view key, const std::vector<Value>& values) {
     toml::array list;
@@ -25,6 +29,14 @@ toml::array ports_of(const Rule& rule) {
             ports.push_back(to_string(range));
     }
     return ports;
+}
+
+toml::table table_of(const ResponderConfig& responder) {
+    toml::table table;
+    if (responder.page)
+        table.insert("page", *responder.page);
+    insert_list(table, "tls", responder.tls);
+    return table;
 }
 
 } // namespace
@@ -65,6 +77,8 @@ toml::table to_toml(const Config& config) {
     insert_list(table, "interfaces", config.interfaces);
     table.insert("xdp_mode", name_of(config.xdp_mode));
     table.insert("capacity", config.capacity);
+    if (config.responder.is_wanted())
+        table.insert("responder", table_of(config.responder));
     return table;
 }
 

@@ -17,13 +17,19 @@ template <typename Formatter> std::string format_with(const toml::node& node) {
     return out.str();
 }
 
+std::string on_one_line(const toml::node& node) {
+    std::string text = format_with<toml::toml_formatter>(node);
+    std::ranges::replace(text, '\n', ' ');
+    return text;
+}
+
 std::vector<std::string> values_of(const toml::node* node) {
     std::vector<std::string> values;
     if (node != nullptr && node->is_array())
         for (const toml::node& each : *node->as_array())
-            values.push_back(format_with<toml::toml_formatter>(each));
+            values.push_back(on_one_line(each));
     else if (node != nullptr)
-        values.push_back(format_with<toml::toml_formatter>(*node));
+        values.push_back(on_one_line(*node));
     return values;
 }
 
@@ -58,6 +64,13 @@ void compare_tables(const toml::table& before, const toml::table& after, const s
             keys.insert(key.str());
     keys.erase("rule");
     for (const std::string_view key : keys) {
+        if (before[key].is_table() || after[key].is_table()) {
+            const toml::table none;
+            compare_tables(before[key] ? *before[key].as_table() : none,
+                           after[key] ? *after[key].as_table() : none, fmt::format("{}.", key),
+                           lines);
+            continue;
+        }
         const auto old_values = values_of(before.get(key));
         const auto new_values = values_of(after.get(key));
         if (old_values != new_values)

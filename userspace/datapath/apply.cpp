@@ -81,8 +81,9 @@ Plan make_plan(const Pins* pins, const Config& config, const Origin& origin, App
     Plan plan;
     if (pins != nullptr)
         plan.running = pins->find_running();
-    Config before = config;
-    before.policy = {};
+    Config before;
+    before.interfaces = config.interfaces;
+
     if (plan.running) {
         const Origin& owner = plan.running->manifest.origin;
         if (origin.kind == Origin::Kind::flags && owner.kind != Origin::Kind::flags &&

@@ -64,11 +64,14 @@ bool fits_crowds(const Rule& rule) {
            !needs_exact_time(rule);
 }
 
+bool rejects_by_address(const Rule& rule) { return rule.action == Action::reject; }
+
 class PortClasses {
   public:
     PortClasses(const Policy& policy, weir_ruleset& ruleset)
         : policy_(policy), ruleset_(ruleset), requests_(rules_counting(policy, Count::requests)),
-          connections_(rules_counting(policy, Count::connections)) {}
+          connections_(rules_counting(policy, Count::connections)),
+          rejecting_(rules_where(policy, rejects_by_address)) {}
 
     std::uint16_t class_of(const RuleSet& rules) {
         if (rules.none())
@@ -77,7 +80,8 @@ class PortClasses {
         weir_port_class& port_class = ruleset_.classes[number];
         port_class.rules = to_mask(rules);
         port_class.flags = flag_if((rules & requests_).any(), WEIR_PORT_REQUESTS) |
-                           flag_if((rules & connections_).any(), WEIR_PORT_CONNECTIONS);
+                           flag_if((rules & connections_).any(), WEIR_PORT_CONNECTIONS) |
+                           flag_if((rules & rejecting_).any(), WEIR_PORT_REJECTS);
         port_class.lone_rule = lone_rule_of(rules);
         return static_cast<std::uint16_t>(number);
     }
@@ -98,6 +102,7 @@ class PortClasses {
     weir_ruleset& ruleset_;
     RuleSet requests_;
     RuleSet connections_;
+    RuleSet rejecting_;
     std::unordered_map<RuleSet, std::size_t> numbers_;
 };
 
@@ -144,6 +149,21 @@ void compile_interfaces(const Manifest& manifest, weir_ruleset& ruleset) {
                    std::ranges::find(rule.interfaces, each.interface) != rule.interfaces.end();
         }));
     }
+}
+
+void compile_masks(const Policy& policy, weir_ruleset& ruleset) {
+    for (const Count count : {Count::requests, Count::connections, Count::packets, Count::bytes})
+        ruleset.by_count[static_cast<int>(count)] = to_mask(rules_counting(policy, count));
+    const RuleSet judging_packets =
+        rules_counting(policy, Count::packets) | rules_counting(policy, Count::bytes);
+    const RuleSet rejecting = rules_where(policy, rejects_by_address);
+    ruleset.judging_packets = to_mask(judging_packets);
+    ruleset.judging_syns = to_mask(judging_packets | rules_counting(policy, Count::connections));
+    ruleset.judging_turned_away = to_mask(judging_packets & ~rejecting);
+    ruleset.rejecting_by_address = to_mask(rejecting);
+    ruleset.limiting_requests_by_address = to_mask(rules_where(policy, [](const Rule& rule) {
+        return rule.count == Count::requests && rule.action != Action::observe;
+    }));
 }
 
 struct Listing {
@@ -231,14 +251,9 @@ CompiledRules compile(const Manifest& manifest) {
     ruleset.generation = manifest.generation;
     for (std::size_t index = 0; index < policy.rules.size(); index++)
         ruleset.rules[index] = compile(policy.rules[index], manifest.places.at(index));
-    for (const Count count : {Count::requests, Count::connections, Count::packets, Count::bytes})
-        ruleset.by_count[static_cast<int>(count)] = to_mask(rules_counting(policy, count));
-    const RuleSet judging_packets =
-        rules_counting(policy, Count::packets) | rules_counting(policy, Count::bytes);
-    ruleset.judging_packets = to_mask(judging_packets);
-    ruleset.judging_syns = to_mask(judging_packets | rules_counting(policy, Count::connections));
-    if (rules_counting(policy, Count::bytes).any())
-        ruleset.flags |= WEIR_HAS_BYTE_RULES;
+    compile_masks(policy, ruleset);
+    ruleset.flags = flag_if(rules_counting(policy, Count::bytes).any(), WEIR_HAS_BYTE_RULES) |
+                    flag_if(manifest.config.responder.is_wanted(), WEIR_HAS_RESPONDER);
     compile_ports(policy, ruleset);
     compile_interfaces(manifest, ruleset);
     compile_networks(policy, compiled);

@@ -45,10 +45,21 @@ void check_counters(const Running& running, std::vector<std::string>& problems) 
 
 } // namespace
 
+std::optional<std::string> idle_tables(const Pins& pins, const Config& config) {
+    const auto tables = tables_needing_service(config);
+    if (tables.empty() || pins.service_is_running())
+        return std::nullopt;
+    return fmt::format(
+        "`weir run` is needed for {}, and is not running; the limits hold without it",
+        fmt::join(tables, " and "));
+}
+
 std::vector<std::string> find_problems(const Pins& pins, const Running& running) {
     std::vector<std::string> problems;
     check_hooks(pins, running.manifest, problems);
     check_counters(running, problems);
+    if (const auto idle = idle_tables(pins, running.manifest.config))
+        problems.push_back(*idle);
     return problems;
 }
 

@@ -96,6 +96,13 @@ void Pins::lock(Access access) {
 
 bool Pins::has_engine() const { return fs::exists(directory_ / engine_directory); }
 
+std::optional<std::uint64_t> Pins::revision() const {
+    std::error_code none;
+    const fs::directory_iterator only(directory_ / manifests_directory, none);
+    return only == fs::directory_iterator() ? std::nullopt
+                                            : parse_unsigned(only->path().filename().native());
+}
+
 std::optional<Running> Pins::find_running() const {
     auto engine = Engine::open(directory_ / engine_directory);
     const auto id = engine ? installed_ruleset(*engine) : std::nullopt;

@@ -27,6 +27,9 @@ class Pins {
     /// Throws instead.
     [[nodiscard]] Running running() const;
 
+    /// Differs after every change, and is quick to read.
+    [[nodiscard]] std::optional<std::uint64_t> revision() const;
+
     [[nodiscard]] bool has_engine() const;
     [[nodiscard]] Hooks hooks(std::uint32_t ifindex) const;
     [[nodiscard]] std::vector<Hooks> all_hooks() const;

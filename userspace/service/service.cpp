@@ -4,10 +4,16 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <spdlog/spdlog.h>
+
+#include "config/errors.h"
+#include "responder/responder.h"
 
 namespace weir {
 namespace {
+
+constexpr std::chrono::milliseconds watch_interval{200};
 
 class Service {
   public:
@@ -20,12 +26,14 @@ class Service {
     void run(ApplyOptions options) {
         load(options);
         await_signal();
+        keep_watch();
         events_.run();
     }
 
   private:
     void load(ApplyOptions options) {
         const Wanted wanted = read_wanted_();
+        auto assets = std::make_shared<const Assets>(wanted.config.responder);
         const Pins pins(directories_.pins, Pins::Access::create);
         std::optional<Descriptor> claim = claim_ ? std::nullopt : pins.claim_service();
         if (!claim && !claim_)
@@ -34,6 +42,7 @@ class Service {
         const Change change = apply(pins, wanted.config, wanted.origin, options);
         if (claim)
             claim_ = std::move(claim);
+        follow(pins, std::move(assets));
         for (const std::string& line : change.differences)
             spdlog::info("{}", line);
         for (const Attachment& each : change.attachments)
@@ -41,6 +50,36 @@ class Service {
                          each.reason);
         for (const std::string& caution : cautions(wanted.config))
             spdlog::warn("{}", caution);
+    }
+
+    /// Brings what this process hosts in line with the rules in force. Reads the assets if need be.
+    void follow(const Pins& pins, std::shared_ptr<const Assets> assets = nullptr) {
+        revision_ = pins.revision();
+        std::optional<Running> running = pins.find_running();
+        if (!running || !running->manifest.config.responder.is_wanted()) {
+            responder_.reset();
+            return;
+        }
+        const auto engine = std::make_shared<const Engine>(std::move(running->engine));
+        if (!assets)
+            assets = std::make_shared<const Assets>(running->manifest.config.responder);
+        if (responder_)
+            responder_->follow(engine, assets);
+        else
+            responder_.emplace(engine, assets);
+    }
+
+    // Other commands change the rules without this process.
+    void keep_watch() {
+        try {
+            const Pins pins(directories_.pins, Pins::Access::read);
+            if (pins.revision() != revision_)
+                follow(pins);
+        } catch (const std::exception& error) {
+            spdlog::error("{}", error.what());
+        }
+        watch_.expires_after(watch_interval);
+        watch_.async_wait([this](const boost::system::error_code& /*error*/) { keep_watch(); });
     }
 
     void reload() {
@@ -77,7 +116,10 @@ class Service {
     std::function<Wanted()> read_wanted_;
     boost::asio::io_context events_;
     boost::asio::signal_set signals_{events_};
+    boost::asio::steady_timer watch_{events_};
     std::optional<Descriptor> claim_;
+    std::optional<std::uint64_t> revision_;
+    std::optional<Responder> responder_;
 };
 
 } // namespace

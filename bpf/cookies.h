@@ -1,0 +1,93 @@
+/*
+ * Lets weir complete a handshake without remembering it. Its initial sequence number is 23 bits of
+ * MAC, one of time, and a zero byte; the client's acknowledgement then shows in that last byte how
+ * much of weir's side it has seen.
+ */
+#pragma once
+
+#include "hash.h"
+#include "work.h"
+
+#define COOKIE_EPOCH_SHIFT 36 /* About 69 s. A cookie is good in its own epoch and the next. */
+#define COOKIE_EPOCH_BIT 0x100
+#define COOKIE_PROGRESS 0xff
+#define COOKIE_SOURCES 65536
+
+/* What the last byte can be: the SYN alone, the SYN and a FIN, or both around an answer. */
+#define SAW_SYN 1
+#define SAW_BARE_CLOSE 2
+#define SAW_SHORTEST_ANSWER 114
+#define SAW_LONGEST_ANSWER 124
+
+/* By a hash of the source: the epoch after the last in which it was given a cookie. */
+struct cookie_sources {
+    __u32 epochs[COOKIE_SOURCES];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cookie_sources);
+} cookie_sources SEC(".maps");
+
+INLINE __u64 rotate(__u64 word, int bits) { return word << bits | word >> (64 - bits); }
+
+INLINE void sip_round(__u64 v[4]) {
+    v[0] += v[1];
+    v[2] += v[3];
+    v[1] = rotate(v[1], 13) ^ v[0];
+    v[3] = rotate(v[3], 16) ^ v[2];
+    v[0] = rotate(v[0], 32) + v[3];
+    v[2] += v[1];
+    v[1] = rotate(v[1], 17) ^ v[2];
+    v[3] = rotate(v[3], 21) ^ v[0];
+    v[2] = rotate(v[2], 32);
+}
+
+/* SipHash-1-3's rounds, on one word. Clients see cookies, so the tables' hash will not do. */
+STAGE int cookie_for(__u64 flow_hash, __u64 epoch) {
+    const __u64 k0 = settings.secret[4];
+    const __u64 k1 = settings.secret[5];
+    const __u64 word = flow_hash + epoch * 2;
+    __u64 v[4] = {k0 ^ 0x736f6d6570736575, k1 ^ 0x646f72616e646f6d, k0 ^ 0x6c7967656e657261,
+                  k1 ^ 0x7465646279746573 ^ word};
+    sip_round(v);
+    v[0] ^= word;
+    v[2] ^= 0xff;
+    sip_round(v);
+    sip_round(v);
+    sip_round(v);
+    return (int)(((v[0] ^ v[1] ^ v[2] ^ v[3]) & -(2 * COOKIE_EPOCH_BIT)) |
+                 (epoch & 1) * COOKIE_EPOCH_BIT);
+}
+
+INLINE __u32* cookie_mark_of(const struct packet* packet) {
+    struct cookie_sources* sources = element(&cookie_sources, 0);
+    return unproven(sources ? &sources->epochs[hash_key(&packet->source, 0) % COOKIE_SOURCES]
+                            : NULL);
+}
+
+INLINE __u32 issue_cookie(const struct work* work) {
+    const __u32 epoch = work->now_ns >> COOKIE_EPOCH_SHIFT;
+    __u32* mark = cookie_mark_of(&work->packet);
+    if (mark && *mark != epoch + 1)
+        *mark = epoch + 1;
+    return cookie_for(work->flow_hash, epoch);
+}
+
+INLINE bool acknowledges_cookie(const struct work* work) {
+    const struct packet* packet = &work->packet;
+    const __u32 progress = packet->ack & COOKIE_PROGRESS;
+    if (!(packet->tcp_flags & TCP_ACK) ||
+        (progress - SAW_SYN > SAW_BARE_CLOSE - SAW_SYN &&
+         progress - SAW_SHORTEST_ANSWER > SAW_LONGEST_ANSWER - SAW_SHORTEST_ANSWER))
+        return false;
+    /* Without the mark, one honest packet in a few hundred million would pass for a cookie's. */
+    __u32 epoch = work->now_ns >> COOKIE_EPOCH_SHIFT;
+    const __u32* mark = cookie_mark_of(packet);
+    if (!mark || !*mark || *mark < epoch)
+        return false;
+    epoch -= (epoch ^ packet->ack / COOKIE_EPOCH_BIT) & 1;
+    return packet->ack - progress == (__u32)cookie_for(work->flow_hash, epoch);
+}

@@ -1,0 +1,120 @@
+/* Takes the new connections of a source that is over a `reject` rule, so that the server gets none.
+ */
+#pragma once
+
+#include "cookies.h"
+#include "handshakes.h"
+#include "judge.h"
+#include "payload.h"
+#include "refusals.h"
+#include "syn_budget.h"
+
+STAGE int rule_is_spent(struct work* work, struct weir_ruleset* ruleset, __u32 index) {
+    if (!work || !ruleset)
+        return false;
+    const struct weir_rule* rule = rule_at(ruleset, index);
+    prepare_charge(work, rule);
+    budget_peek(&work->charge, rule);
+    if (work->charge.refused_until_ns)
+        note_refusing_rule(work, rule, index);
+    return work->charge.refused_until_ns != 0;
+}
+
+/* Returns whether one of `among` would refuse the client now, and charges nothing. */
+STAGE int find_spent_rule(struct work* work, struct weir_ruleset* ruleset,
+                          struct weir_mask* among) {
+    if (!work || !among)
+        return false;
+    intersect(&work->untried, &work->rules, among);
+    for (int tried = 0; tried < WEIR_MAX_RULES; tried++) {
+        const int index = take_first_rule(&work->untried);
+        if (index < 0)
+            break;
+        if (rule_is_spent(work, ruleset, index))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Leaves in work->refusal the answer for a connection that was turned away. Its request is counted
+ * if `is_first` and a requests rule is still spent; the other rules have counted its SYN.
+ */
+STAGE int refuse_turned_away(struct work* work, struct weir_ruleset* ruleset, int is_first,
+                             int is_opaque) {
+    if (!work || !ruleset)
+        return 0;
+    read_exact_time(work);
+    if (!find_spent_rule(work, ruleset, &ruleset->rejecting_by_address)) {
+        intersect(&work->untried, &work->rules, &ruleset->rejecting_by_address);
+        const __u32 first = take_first_rule(&work->untried);
+        work->refusal = (struct refusal){.status = rule_at(ruleset, first)->status};
+        return is_first ? END(answered_late, 0) : 0;
+    }
+    if (!is_first || ruleset->rules[work->refusal.rule].count != WEIR_REQUESTS)
+        return 0;
+    if (is_opaque)
+        judge_request(work, ruleset, HEAR_OPAQUE);
+    judge_request(work, ruleset, HEAR_SPEND);
+    work->refusal.action = WEIR_REJECT;
+    return 0;
+}
+
+/* A TLS ClientHello or the HTTP/2 preface, neither of which could read an answer. */
+INLINE bool starts_opaque(struct xdp_md* context, const struct packet* packet) {
+    __u64 start = 0;
+    load_bytes(context, AT_XDP, packet->payload_offset, &start, smaller(packet->payload_bytes, 8),
+               8);
+    return (start & 0xffff) == 0x0316 || start == 0x5448202a20495250; /* "PRI * HT" */
+}
+
+INLINE int answer_syn(struct work* work) {
+    struct handshake* earlier = find_handshake(work->flow_hash);
+    if (earlier)
+        release_handshake(earlier);
+    order_reply(work, ORDER_SYN_ACK, issue_cookie(work));
+    work->order.ack = work->packet.seq + 1; /* Data in a SYN must be sent again. */
+    return END(syn_answered, REWRITE);
+}
+
+/* The client is proved, so it may have an entry. That only keeps it from being counted twice. */
+INLINE struct handshake* remember_cookie(struct work* work) {
+    struct handshake* handshake = claim_handshake(work);
+    if (handshake && !(handshake->flags & HANDSHAKE_COOKIE)) {
+        handshake->flags = HANDSHAKE_COOKIE;
+        give_back_syn_ack();
+    }
+    return unproven(handshake);
+}
+
+STAGE int take_cookie_packet(struct xdp_md* context, struct work* work,
+                             struct weir_ruleset* ruleset) {
+    if (!work || !ruleset)
+        return XDP_DROP;
+    const struct packet* packet = &work->packet;
+    const __u32 answer_seq = (packet->ack & ~COOKIE_PROGRESS) + SAW_SYN;
+    if (packet->ack != answer_seq || (packet->tcp_flags & TCP_RST))
+        return END(after_refusal, continue_answer(work, answer_seq, 0, 0));
+
+    struct handshake* handshake = remember_cookie(work);
+    if (!handshake)
+        return XDP_DROP;
+    if (!packet->payload_bytes)
+        return END(after_refusal,
+                   packet->tcp_flags & TCP_FIN && !(handshake->flags & HANDSHAKE_COUNTED)
+                       ? order_reply(work, ORDER_CLOSE, answer_seq)
+                       : XDP_DROP);
+
+    const bool is_first = !(handshake->flags & HANDSHAKE_COUNTED);
+    if (is_first)
+        handshake->flags |=
+            HANDSHAKE_COUNTED | (starts_opaque(context, packet) ? HANDSHAKE_OPAQUE : 0);
+    const bool is_opaque = handshake->flags & HANDSHAKE_OPAQUE;
+    refuse_turned_away(work, ruleset, is_first, is_opaque);
+    count_outcome(!is_first   ? weir_outcome_after_refusal
+                  : is_opaque ? weir_outcome_reset
+                              : weir_outcome_answered);
+    if (is_opaque)
+        return order_reply(work, ORDER_RESET_CLIENT, answer_seq);
+    return order_answer(work, answer_seq, work->refusal.status, work->refusal.until_ns);
+}

@@ -1,0 +1,168 @@
+"""The page and the TLS answers of `weir run`."""
+
+import re
+import resource
+import signal
+import socket
+import ssl
+import time
+from pathlib import Path
+
+import pytest
+
+from lab.clients import chromium, secured
+from lab.nginx import Nginx, make_certificate
+from lab.nodes import eventually
+from lab.site import CLIENT, CLIENT6, NEIGHBOUR, SERVER, Site, message
+from lab.weir import SOURCE, rule, toml
+
+PAGE = "<p>Später</p>\n" * 30_000
+RULE = rule(1, ports=[80, 443])
+
+
+def responder(page=None, *pairs):
+    return "[responder]\n" + toml(page=page and str(page)) + "".join(
+        "[[responder.tls]]\n" + toml(certificate=str(certificate), private_key=str(key)) for certificate, key in pairs)
+
+
+class Shop(Site):
+    """A site with HTTPS and a page, whose clients have used up their one request."""
+
+    def __init__(self, cleanup, mode="auto", limit=RULE):
+        super().__init__(cleanup, mode, nginx=False)
+        self.pairs = {name: make_certificate(self.gateway, name) for name in ("shop.test", "blog.test")}
+        self.nginx = Nginx(self.gateway, "listen 443 ssl; listen [::]:443 ssl; ssl_certificate {}; "
+                                         "ssl_certificate_key {};".format(*self.pairs["shop.test"]))
+        self.page = self.gateway.file("busy.html", PAGE)
+        self.tables = responder("busy.html", *self.pairs.values())
+        self.service = self.weir.run(limit, self.tables)
+        assert [self.ask(source=source).status for source in (CLIENT, CLIENT6, NEIGHBOUR)] == [404] * 3
+
+    def secure(self, name="shop.test", source=CLIENT, version=None):
+        return self.session(source, port=443, tls=secured(self.pairs.get(name, [None])[0], name, version))
+
+
+@pytest.fixture
+def shop(cleanup):
+    return Shop(cleanup)
+
+
+@pytest.mark.parametrize("mode", ["native", "generic"])
+def test_the_page_is_served_in_cleartext_and_both_versions_of_tls(cleanup, mode):
+    shop = Shop(cleanup, mode)
+    time.sleep(1.1)
+    for source in CLIENT, CLIENT6:
+        for session in (shop.session(source), shop.secure("shop.test", source, ssl.TLSVersion.TLSv1_2),
+                        shop.secure("blog.test", source, ssl.TLSVersion.TLSv1_3)):
+            reply = session.ask()
+            assert (reply.status, reply.content.decode()) == (503, PAGE)
+            assert 45 < int(reply.getheader("Retry-After")) < 60
+            assert reply.getheader("Cache-Control") == "no-store"
+            assert reply.getheader("Content-Type") == "text/html; charset=utf-8"
+            assert session.socket.recv(1) == b""
+    assert (shop.nginx.requests(), shop.weir.rule()["limited"]) == (3, 6)
+    with pytest.raises(ConnectionResetError):
+        shop.secure("other.test")
+
+
+def test_a_connection_rule_hands_over_with_its_own_status(cleanup):
+    shop = Shop(cleanup, limit=rule(1, ports=[80, 443], count="connections", action="reject", status=429))
+    reply = shop.secure().ask()
+    assert (reply.status, reply.content.decode()) == (429, PAGE)
+
+
+def test_whatever_is_sent_gets_the_same_answer_and_no_echo(shop):
+    upload = message("/MARK", "PUT", ["Content-Length: 9000000"], bytes(9_000_000))
+    for request in b"MARK\0<script>\r\n\r\n", message("/MARK", fields=["X: " + "MARK" * 50_000]), upload:
+        for session in shop.session(), shop.secure():
+            session.socket.sendall(request)
+            reply = session.read()
+            assert (reply.status, reply.content.decode()) == (503, PAGE)
+            assert "MARK" not in str(reply.headers)
+    head = shop.session().socket
+    head.sendall(message(method="HEAD"))
+    assert b"".join(iter(lambda: head.recv(9999), b"")).endswith(b"\r\n\r\n")
+
+
+def test_what_cannot_be_handed_over_gets_the_short_answer(shop):
+    _, backend = shop.add_backend()
+    forwarded = shop.session(address="10.3.0.2").ask()
+    assert (forwarded.status, forwarded.content) == (503, b"")
+    with pytest.raises(ConnectionResetError):
+        shop.session(address="10.3.0.2", tls=secured(None, "shop.test"))
+    assert backend.requests() == 0
+
+    shop.service.kill()
+    shop.service.wait()
+    assert (shop.ask().status, shop.ask().content) == (503, b"")
+    with pytest.raises(ConnectionResetError):
+        shop.secure()
+    assert shop.nginx.requests() == 3
+    assert "weir run" in shop.weir.problems()
+
+
+def test_files_are_read_again_on_sighup_and_after_an_apply(shop):
+    shop.page.write_text("second")
+    shop.pairs["shop.test"] = make_certificate(shop.gateway, "shop.test")
+    shop.service.send_signal(signal.SIGHUP)
+    eventually(lambda: shop.ask().content == b"second")
+    assert shop.secure().ask().status == 503
+
+    shop.weir.apply(RULE, responder(shop.gateway.file("third.json", "{}")), capacity=5000)
+    eventually(lambda: shop.ask().getheader("Content-Type") == "application/json")
+    shop.weir.apply(RULE, capacity=5000)
+    assert shop.ask().content == b""
+
+
+def test_bad_files_are_refused_before_anything_changes(site):
+    certificate, key = make_certificate(site.gateway, "shop.test")
+    _, other_key = make_certificate(site.gateway, "blog.test")
+    home = site.gateway.home
+    site.gateway.do(f"openssl genrsa -out {home}/rsa.key",
+                    f"openssl pkey -in {key} -aes128 -passout pass:secret -out {home}/locked.key")
+    faults = [responder(home / "missing.html"), responder(home), responder(None, (home / "missing.pem", key)),
+              responder(None, (key, key)), responder(None, (certificate, other_key)),
+              responder(None, (certificate, home / "rsa.key")), responder(None, (certificate, home / "locked.key"))]
+    for fault in faults:
+        for command in "apply", "run":
+            assert str(home) in site.weir(command, "-c", site.weir.config(RULE, fault), exits=2).stderr
+    site.weir("status", exits=3)
+    assert "weir run" in site.weir.apply(RULE, responder(None, (certificate, key))).stderr
+
+
+def peak_mebibytes(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+
+
+def test_one_source_cannot_fill_the_responder(shop):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    idle = [shop.session() for _ in range(10_000)]
+    assert shop.secure(source=NEIGHBOUR).ask().content.decode() == PAGE
+    assert idle[-1].ask().status == 503
+    assert shop.gateway.sockets(80) <= 32 + 128
+    assert peak_mebibytes(shop.service) < 100
+    idle[0].socket.settimeout(10)
+    with pytest.raises(ConnectionResetError):
+        idle[0].socket.recv(1)
+
+
+def test_a_full_responder_leaves_the_answer_to_the_driver(cleanup):
+    shop = Shop(cleanup, limit=rule(3, ports=[80, 443], ipv4_prefix=16))
+    shop.client.do("ip route add local 10.1.9.0/24 dev lo")
+    shop.ask()
+    stalled = []
+    for number in range(384):
+        stalled.append(shop.session(f"10.1.9.{1 + number % 200}", port=443))
+        stalled[-1].socket.sendall(b"\x16\x03\x01\x3f\xff\x01\x00\xff\xff" + bytes(16000))
+    eventually(lambda: shop.ask().content == b"", 3)
+    assert peak_mebibytes(shop.service) < 100
+    for session in stalled:
+        session.socket.shutdown(socket.SHUT_WR)
+    eventually(lambda: shop.ask().content.decode() == PAGE)
+
+
+@pytest.mark.slow
+def test_chromium_shows_the_sample_page(site):
+    site.weir.run(RULE, responder(SOURCE / "packaging/busy.html"))
+    site.ask()
+    assert "<h1>Too many requests</h1>" in chromium(site.client, f"http://{SERVER}/", "--dump-dom")

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "config/table_reader.h"
+
+namespace weir {
+
+/// Reads the tables that `weir run` acts on.
+void read_service_tables(const TableReader& top, Config& config);
+
+} // namespace weir
