@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hash.h"
+#include "offenders.h"
 #include "set_lock.h"
 #include "tally.h"
 #include "weir/window.h"
@@ -17,6 +18,9 @@ struct {
 } budgets SEC(".maps");
 
 #define NO_WAY WEIR_WAYS
+
+/* A busy bucket refuses between any two passes, so it goes over anew only after a pause. */
+#define BUCKET_CALM_S 10
 
 /* The way that a key takes unless another is cheaper, so most keys are found at the first try. */
 INLINE __u32 favourite_way(__u64 hash) { return (hash >> WEIR_RANK_TIME_SHIFT) % WEIR_WAYS; }
@@ -115,29 +119,37 @@ INLINE void set_rank(struct weir_budget_set* set, __u32 way, __u64 standing, __u
 }
 
 /* Fills in the charge's results. An event that finds no slot passes. */
-INLINE void budget_spend(struct charge* charge, const struct weir_rule* rule) {
+INLINE void budget_spend(struct work* work, struct charge* charge, const struct weir_rule* rule) {
     charge->refused_until_ns = 0;
     struct weir_budget_set* set = lock_set(charge->hash);
     if (!set)
         return;
     const bool proved = rule->count == WEIR_REQUESTS;
+    bool went_over = false;
     __u32 way = claim_way(set, &charge->id, charge->scope, charge->hash, proved, charge->now_ns);
     if (way != NO_WAY) {
         way = any_way(way);
         struct weir_slot* slot = &set->slots[way];
-        __u64 standing = set->ranks[way] & WEIR_RANK_EVENTS;
+        __u64 standing = set->ranks[way];
         if (charge->now_ns >= slot_expiry(slot, rule)) {
             open_window(slot, rule, charge->now_ns);
             standing = 0;
         }
+        const bool was_under =
+            rule->pace ? slot->refused_at + BUCKET_CALM_S < weir_coarse(charge->now_ns) ||
+                             !slot->refused_at
+                       : !(standing & WEIR_RANK_OVER);
         charge->refused_until_ns = spend_from(slot, rule, charge->amount, charge->now_ns);
+        went_over = was_under && charge->refused_until_ns;
         charge->opened = slot->opened;
-        standing = smaller(standing + WEIR_RANK_EVENT, WEIR_RANK_EVENTS) |
+        standing = smaller((standing & WEIR_RANK_EVENTS) + WEIR_RANK_EVENT, WEIR_RANK_EVENTS) |
                    (proved ? WEIR_RANK_PROVED : 0) |
                    (charge->refused_until_ns ? WEIR_RANK_OVER : 0);
         set_rank(set, way, standing, slot_expiry(slot, rule), charge->hash);
     }
     unlock_set(set);
+    if (went_over)
+        report_offender(work, charge);
 }
 
 /* Says what budget_spend would, and writes nothing. */

@@ -69,7 +69,7 @@ STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset, __u32
     prepare_charge(work, rule);
     struct weir_cpu_window* window = cpu_window_of(charge);
     if (window && !refuse_from_memory(window, charge, rule, work, work->generation)) {
-        budget_spend(charge, rule);
+        budget_spend(work, charge, rule);
         if (charge->refused_until_ns)
             remember_refusal(window, charge, rule, work, work->generation);
     }
@@ -84,7 +84,7 @@ STAGE int try_request_rule(struct work* work, struct weir_ruleset* ruleset, __u3
     const struct weir_rule* rule = rule_at(ruleset, index);
     prepare_charge(work, rule);
     if (hearing == HEAR_SPEND || hearing == HEAR_LATE) {
-        budget_spend(&work->charge, rule);
+        budget_spend(work, &work->charge, rule);
         return take_result(work, rule, index, hearing == HEAR_SPEND);
     }
     struct weir_rule_tally* tally = tally_of(rule);

@@ -35,7 +35,7 @@ INLINE int try_lone_rule(const struct plain_packet* plain, const struct weir_rul
     if (!refuse_from_memory(window, &charge, rule, work, generation)) {
         if (has_networks)
             return UNDECIDED;
-        budget_spend(&charge, rule);
+        budget_spend(work, &charge, rule);
         if (charge.refused_until_ns)
             remember_refusal(window, &charge, rule, work, generation);
     }

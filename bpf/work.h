@@ -91,6 +91,8 @@ struct work {
     __u32 port_flags;
     __u32 interface_flags;
     __u32 tickets_issued;
+    __u32 offenders_reported; /* In the second of the last one. */
+    struct weir_offender offender;
     struct client client;
     struct weir_mask rules;   /* Those whose conditions this packet meets. */
     struct weir_mask untried; /* Those that the event in hand has yet to face. */

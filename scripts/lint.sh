@@ -6,11 +6,11 @@ install_packages clang-format clang-tidy flake8 shellcheck
 
 mapfile -t sources < <(find bpf include userspace tests -name '*.[ch]' -o -name '*.cpp')
 clang-format --dry-run --Werror "${sources[@]}"
-shellcheck --external-sources .ci/run scripts/*.sh
+shellcheck --external-sources .ci/run scripts/*.sh tests/vm/*.sh packaging/weir.bash packaging/debian/*
 flake8
 
 build_with_tests all
-tidy_c() { clang-tidy --quiet "$1" -- -std=gnu11 -Iinclude -Ibpf -idirafter "/usr/include/$(gcc -print-multiarch)" "${@:2}"; }
+tidy_c() { clang-tidy --quiet --config-file=bpf/.clang-tidy "$1" -- -std=gnu11 -Iinclude -Ibpf -idirafter "/usr/include/$(gcc -print-multiarch)" "${@:2}"; }
 tidy_c bpf/weir.bpf.c -target bpf -O2
 tidy_c tests/bench/rivals.bpf.c -target bpf -O2
 tidy_c tests/fuzz/parse_and_frame.c

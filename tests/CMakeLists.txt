@@ -13,6 +13,11 @@ foreach(suite unit bpf)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
 endforeach()
 
+find_program(WEIR_CLANG_19 clang-19 REQUIRED)
+add_bpf_object(weir-clang-19 ${PROJECT_SOURCE_DIR}/bpf/weir.bpf.c ${WEIR_CLANG_19})
+target_sources(bpf_tests PRIVATE ${PROJECT_BINARY_DIR}/bpf/weir-clang-19.bpf.o)
+set_source_files_properties(${PROJECT_BINARY_DIR}/bpf/weir-clang-19.bpf.o PROPERTIES HEADER_FILE_ONLY ON)
+
 add_test(NAME e2e COMMAND ${PROJECT_SOURCE_DIR}/scripts/e2e.sh -n 3)
 set_tests_properties(e2e PROPERTIES ENVIRONMENT WEIR_BUILD=${PROJECT_BINARY_DIR})
 
@@ -22,7 +27,7 @@ target_link_libraries(bench_packets PRIVATE test_support rivals_skeleton)
 
 add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/fuzzer
-  COMMAND ${WEIR_CLANG} -std=gnu11 -g -O1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined
+  COMMAND clang -std=gnu11 -g -O1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined
           -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/bpf
           -MD -MF fuzzer.d ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/parse_and_frame.c
           -o ${PROJECT_BINARY_DIR}/fuzzer

@@ -94,3 +94,12 @@ WEIR_INLINE __u64 weir_crowd_last_end(const struct weir_crowd* crowd) {
 WEIR_INLINE bool weir_crowd_saw(__u64 last_end, const struct weir_slot* slot) {
     return slot->refused_at && slot->ends_ns >> WEIR_RANK_TIME_SHIFT <= last_end;
 }
+
+#define WEIR_OFFENDERS 256
+
+/* A key that has just gone over its limit. */
+struct weir_offender {
+    struct weir_address id;
+    __u32 scope;
+    __u32 at; /* Coarse. */
+};

@@ -49,7 +49,8 @@
     X(syn_answered)                                                                                \
     X(syn_budget_spent)                                                                            \
     X(answered_late)                                                                               \
-    X(handed_over)
+    X(handed_over)                                                                                 \
+    X(went_over)
 
 #define WEIR_OUTCOME_ENUMERATOR(name) weir_outcome_##name,
 enum weir_outcome { WEIR_OUTCOMES(WEIR_OUTCOME_ENUMERATOR) WEIR_OUTCOME_COUNT };

@@ -8,23 +8,33 @@ if(WEIR_WERROR)
   list(APPEND bpf_flags -Werror)
 endif()
 
-# Compiles NAME.bpf.c into NAME.skel.h, which holds the object. Link to TARGET to include it.
-function(add_bpf_skeleton target source)
-  cmake_path(GET source STEM name)
+# Compiles SOURCE into bpf/NAME.bpf.o in the build directory.
+function(add_bpf_object name source compiler)
   cmake_path(ABSOLUTE_PATH source)
   set(directory ${PROJECT_BINARY_DIR}/bpf)
   file(MAKE_DIRECTORY ${directory})
   add_custom_command(
-    OUTPUT ${directory}/${name}.skel.h
-    BYPRODUCTS ${directory}/${name}.full.o ${directory}/${name}.bpf.o
-    COMMAND ${WEIR_CLANG} ${bpf_flags} -fdebug-compilation-dir=${PROJECT_SOURCE_DIR}
-            -MD -MF ${name}.d -MT ${directory}/${name}.skel.h -c ${source} -o ${name}.full.o
+    OUTPUT ${directory}/${name}.bpf.o
+    BYPRODUCTS ${directory}/${name}.full.o
+    COMMAND ${compiler} ${bpf_flags} -fdebug-compilation-dir=${PROJECT_SOURCE_DIR}
+            -MD -MF ${name}.d -MT ${directory}/${name}.bpf.o -c ${source} -o ${name}.full.o
     # Linking drops the DWARF and keeps the BTF.
     COMMAND ${WEIR_BPFTOOL} gen object ${name}.bpf.o ${name}.full.o
-    COMMAND ${WEIR_BPFTOOL} gen skeleton ${name}.bpf.o > ${name}.skel.h
     WORKING_DIRECTORY ${directory}
     DEPENDS ${source}
     DEPFILE ${directory}/${name}.d)
+endfunction()
+
+# Compiles NAME.bpf.c into NAME.skel.h, which holds the object. Link to TARGET to include it.
+function(add_bpf_skeleton target source)
+  cmake_path(GET source STEM name)
+  add_bpf_object(${name} ${source} ${WEIR_CLANG})
+  set(directory ${PROJECT_BINARY_DIR}/bpf)
+  add_custom_command(
+    OUTPUT ${directory}/${name}.skel.h
+    COMMAND ${WEIR_BPFTOOL} gen skeleton ${name}.bpf.o > ${name}.skel.h
+    WORKING_DIRECTORY ${directory}
+    DEPENDS ${directory}/${name}.bpf.o)
   add_library(${target} INTERFACE ${directory}/${name}.skel.h)
   target_include_directories(${target} SYSTEM INTERFACE ${directory})
 endfunction()

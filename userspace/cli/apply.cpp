@@ -10,7 +10,7 @@ void apply_command(const Arguments& arguments) {
     const Wanted wanted = read_wanted(arguments);
     const Assets checked_before_any_change(wanted.config.responder);
     const Pins pins(arguments.directories.pins, Pins::Access::create);
-    const Change change = apply(pins, wanted.config, wanted.origin, {.replace = arguments.replace});
+    const Change change = apply(pins, wanted.config, wanted.origin, apply_options(arguments));
     print_cautions(cautions(wanted.config));
     if (const auto idle = idle_tables(pins, wanted.config))
         print_cautions({*idle});

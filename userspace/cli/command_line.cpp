@@ -74,9 +74,24 @@ class Command {
         return *this;
     }
 
+    Command& force() {
+        return flag("--force", &Arguments::force,
+                    "Go ahead even if it could drop this SSH connection");
+    }
+
     Command& overrides() {
         return flag("--replace", &Arguments::replace,
-                    "Let flags overwrite rules that came from a file");
+                    "Let flags overwrite rules that came from a file")
+            .force();
+    }
+
+    Command& network() { return subject("CIDR", "An address or a network"); }
+
+    Command& duration() {
+        app_.add_option("--for", arguments_.duration, "How long, up to 365d")
+            ->type_name("TIME")
+            ->required();
+        return *this;
     }
 
   private:
@@ -112,10 +127,25 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         .overrides();
     command("set", set_command, "Change a running rule's threshold until the next apply")
         .subject("RULE", "Its name")
-        .threshold();
+        .threshold()
+        .force();
+    command("check", check_command, "Validate, and show what apply would change").rules().json();
     command("detach", detach_command, "Remove all that weir attached");
     command("status", status_command, "Show interfaces, rules and problems").json();
-    command("stats", stats_command, "Show counters and the busiest keys").json().top();
+    command("stats", stats_command, "Show counters and the busiest keys")
+        .json()
+        .top()
+        .flag("--prometheus", &Arguments::prometheus, "Print Prometheus's text format")
+        .text("--source", "ADDR", &Arguments::source, "Show every rule's view of one address")
+        .flag("--watch", &Arguments::watch, "Show it again every second, with rates");
+    command("reset", reset_command, "Forget an address's counts and penalties")
+        .subject("ADDR", "An address, or a network");
+    command("ban", ban_command, "Drop a network for a time, on the ports that rules cover")
+        .network()
+        .duration()
+        .force();
+    command("allow", allow_command, "Exempt a network for a time").network().duration();
+    command("clear", clear_command, "End a ban or a pass").network();
     command("replay", replay_command, "Try rules on a capture, attached to nothing")
         .subject("CAPTURE", "A pcap or pcapng file, or - for standard input")
         .rules()

@@ -10,15 +10,25 @@ struct Arguments {
     Directories directories;
     std::string file;
     RuleFlags rule_flags;
-    std::string subject; ///< The positional argument: a rule or a capture.
+    std::string subject; ///< The positional argument: a rule, an address or a capture.
+    std::string source;
+    std::string duration;
     std::size_t top = 10;
     bool json = false;
+    bool prometheus = false;
+    bool watch = false;
     bool replace = false;
+    bool force = false;
 };
 
 void apply_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void set_command(const Arguments& arguments);
+void check_command(const Arguments& arguments);
+void reset_command(const Arguments& arguments);
+void ban_command(const Arguments& arguments);
+void allow_command(const Arguments& arguments);
+void clear_command(const Arguments& arguments);
 void detach_command(const Arguments& arguments);
 void status_command(const Arguments& arguments);
 void stats_command(const Arguments& arguments);
@@ -26,6 +36,12 @@ void replay_command(const Arguments& arguments);
 
 /// From the rule flags, the file named, or the default file.
 Wanted read_wanted(const Arguments& arguments, Purpose purpose = Purpose::attach);
+
+/// From --replace, --force and the SSH connection that the command was typed on.
+ApplyOptions apply_options(const Arguments& arguments);
+
+/// Says what ban still holds for a network, if any does.
+std::string remaining_ban(const Running& running, const Network& network);
 
 void print_result(std::string_view text);
 void print_cautions(const std::vector<std::string>& cautions);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/ssh.h"
 #include "config/errors.h"
 
 namespace weir {
@@ -14,6 +15,19 @@ Wanted read_wanted(const Arguments& arguments, Purpose purpose) {
     if (!arguments.file.empty())
         throw UsageError("give either -c FILE or rule flags, not both");
     return {config_from_flags(arguments.rule_flags, purpose), {}};
+}
+
+ApplyOptions apply_options(const Arguments& arguments) {
+    return {.replace = arguments.replace,
+            .protect = arguments.force ? std::nullopt : find_own_ssh_connection()};
+}
+
+std::string remaining_ban(const Running& running, const Network& network) {
+    const auto ban = deciding_override(read_overrides(running.engine), network);
+    if (!ban || !ban->is_ban || any_contains(running.manifest.config.policy.allow, network))
+        return "";
+    return fmt::format("{0} is still banned for {1}; `weir clear {0}` ends that.\n",
+                       to_string(ban->network), format_roughly(ban->left));
 }
 
 void print_result(std::string_view text) {

@@ -10,7 +10,8 @@ Change set_threshold(const Arguments& arguments) {
     Manifest manifest = pins.running().manifest;
     Rule& rule = manifest.config.policy.rules[find_rule(manifest.config.policy, arguments.subject)];
     rule = change_rule(rule, arguments.rule_flags);
-    return apply(pins, manifest.config, manifest.origin, {.skip_missing_interfaces = true});
+    return apply(pins, manifest.config, manifest.origin,
+                 {.protect = apply_options(arguments).protect, .skip_missing_interfaces = true});
 }
 
 } // namespace

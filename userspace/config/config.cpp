@@ -77,6 +77,8 @@ std::vector<std::string_view> tables_needing_service(const Config& config) {
     std::vector<std::string_view> tables;
     if (config.responder.is_wanted())
         tables.emplace_back("[responder]");
+    if (config.metrics)
+        tables.emplace_back("[metrics]");
     return tables;
 }
 

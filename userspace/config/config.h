@@ -121,6 +121,7 @@ struct Config {
     std::uint32_t capacity = 1'000'000;
     Policy policy;
     ResponderConfig responder;
+    std::optional<Endpoint> metrics;
 
     bool operator==(const Config&) const = default;
 };

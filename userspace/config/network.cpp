@@ -73,6 +73,31 @@ Network parse_address(std::string_view text) {
     return network;
 }
 
+Endpoint parse_endpoint(std::string_view text) {
+    text = trimmed(text);
+    const std::size_t colon = text.rfind(':');
+    const auto port =
+        colon == std::string_view::npos ? std::nullopt : parse_unsigned(text.substr(colon + 1));
+    std::string_view host = text.substr(0, colon);
+    const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+    if (is_bracketed)
+        host = host.substr(1, host.size() - 2);
+    if (!port || *port == 0 || *port > 65535 || host.empty() ||
+        (!is_bracketed && host.find(':') != std::string_view::npos))
+        throw UsageError(fmt::format(
+            "{} is not an address and a port; write it like 127.0.0.1:9477 or [::1]:9477",
+            quote(text)));
+    return {parse_address(host == "localhost" ? "127.0.0.1" : host),
+            static_cast<std::uint16_t>(*port)};
+}
+
+std::string to_string(const Endpoint& endpoint) {
+    const std::string address = to_string(endpoint.address);
+    return fmt::format("{}:{}",
+                       endpoint.address.family == Family::ipv4 ? address : '[' + address + ']',
+                       endpoint.port);
+}
+
 std::string to_string(const Network& network) {
     std::array<char, INET6_ADDRSTRLEN> address{};
     inet_ntop(socket_family(network.family), network.bytes.data(), address.data(), address.size());

@@ -26,6 +26,17 @@ struct Network {
     std::strong_ordering operator<=>(const Network&) const = default;
 };
 
+struct Endpoint {
+    Network address;
+    std::uint16_t port = 0;
+
+    bool operator==(const Endpoint&) const = default;
+};
+
+/// Reads "192.0.2.1:80" or "[::1]:80". Throws UsageError.
+Endpoint parse_endpoint(std::string_view text);
+std::string to_string(const Endpoint& endpoint);
+
 /// Reads an address or CIDR notation. Throws UsageError.
 Network parse_network(std::string_view text);
 Network parse_address(std::string_view text);

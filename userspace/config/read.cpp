@@ -46,8 +46,8 @@ void read_interfaces(const TableReader& reader, Config& config, Purpose purpose)
 }
 
 Config read_table(const toml::table& table, Purpose purpose) {
-    const TableReader reader(table,
-                             {"interfaces", "xdp_mode", "allow", "capacity", "rule", "responder"});
+    const TableReader reader(
+        table, {"interfaces", "xdp_mode", "allow", "capacity", "rule", "responder", "metrics"});
     Config config;
     read_interfaces(reader, config, purpose);
     reader.read("xdp_mode", config.xdp_mode, as_enum<XdpMode>);

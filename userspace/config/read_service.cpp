@@ -33,6 +33,12 @@ ResponderConfig read_responder(const toml::table& table) {
 void read_service_tables(const TableReader& top, Config& config) {
     if (const toml::table* table = top.table("responder"))
         config.responder = read_responder(*table);
+    if (const toml::table* table = top.table("metrics")) {
+        const TableReader reader(*table, {"listen"});
+        reader.require("listen", "\"127.0.0.1:9477\"");
+        reader.read("listen", config.metrics,
+                    [](const toml::node& node) { return parse_endpoint(as_text(node)); });
+    }
 }
 
 } // namespace weir

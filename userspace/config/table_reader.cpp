@@ -47,7 +47,7 @@ std::string advice_for_unknown(std::string_view key, std::initializer_list<std::
         typed == "trusted_proxies")
         if (std::ranges::find(keys, typed) == keys.end())
             return "it belongs at the top of the file, before the first table";
-    const std::string_view nearest = std::ranges::min(
+    const std::string_view nearest = *std::ranges::min_element(
         keys, {}, [&](std::string_view each) { return edit_distance(typed, each); });
     if (edit_distance(typed, nearest) <= 2)
         return fmt::format("did you mean \"{}\"?", nearest);

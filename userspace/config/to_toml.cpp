@@ -79,6 +79,8 @@ toml::table to_toml(const Config& config) {
     table.insert("capacity", config.capacity);
     if (config.responder.is_wanted())
         table.insert("responder", table_of(config.responder));
+    if (config.metrics)
+        table.insert("metrics", toml::table{{"listen", to_string(*config.metrics)}});
     return table;
 }
 

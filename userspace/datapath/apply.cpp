@@ -53,7 +53,7 @@ void keep_attachment(Target& target, const Plan& plan, XdpMode wanted) {
                 target.attachment.reason = old.reason;
 }
 
-void plan_targets(Plan& plan, const Pins* pins, const Config& config, ApplyOptions options) {
+void plan_targets(Plan& plan, const Pins* pins, const Config& config, const ApplyOptions& options) {
     const std::vector<Link> links = list_links();
     for (const std::string& name : config.interfaces) {
         const auto link = std::ranges::find(links, name, &Link::name);
@@ -77,7 +77,8 @@ void plan_targets(Plan& plan, const Pins* pins, const Config& config, ApplyOptio
     }
 }
 
-Plan make_plan(const Pins* pins, const Config& config, const Origin& origin, ApplyOptions options) {
+Plan make_plan(const Pins* pins, const Config& config, const Origin& origin,
+               const ApplyOptions& options) {
     Plan plan;
     if (pins != nullptr)
         plan.running = pins->find_running();
@@ -99,6 +100,10 @@ Plan make_plan(const Pins* pins, const Config& config, const Origin& origin, App
         if (is_other_build)
             plan.differences.emplace_back("~ the programs are replaced by this version's");
     }
+    if (options.protect)
+        refuse_lock_out(*options.protect, before.policy, config.policy,
+                        plan.running ? read_overrides(plan.running->engine)
+                                     : std::vector<Override>());
     std::ranges::move(differences(before, config), std::back_inserter(plan.differences));
     plan_targets(plan, pins, config, options);
     return plan;
@@ -170,11 +175,13 @@ void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin&
 
 } // namespace
 
-Change preview(const Pins* pins, const Config& config, const Origin& origin, ApplyOptions options) {
+Change preview(const Pins* pins, const Config& config, const Origin& origin,
+               const ApplyOptions& options) {
     return make_plan(pins, config, origin, options).change();
 }
 
-Change apply(const Pins& pins, const Config& config, const Origin& origin, ApplyOptions options) {
+Change apply(const Pins& pins, const Config& config, const Origin& origin,
+             const ApplyOptions& options) {
     Plan plan = make_plan(&pins, config, origin, options);
     if (plan.differences.empty() && !plan.needs_loading &&
         plan.running->manifest.origin == origin &&

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datapath/lock_out.h"
 #include "datapath/pins.h"
 
 namespace weir {
@@ -7,6 +8,8 @@ namespace weir {
 struct ApplyOptions {
     /// Lets rules from flags overwrite those from a file.
     bool replace = false;
+    /// The connection that the command was typed on, unless it is forced.
+    std::optional<SshConnection> protect{};
     /// Goes on without interfaces that are missing, as when one was deleted under a running weir.
     bool skip_missing_interfaces = false;
 };
@@ -19,11 +22,11 @@ struct Change {
 /// What `apply` would do. It throws what `apply` would, as far as is known without attaching.
 /// `pins` is null if the directory does not exist.
 Change preview(const Pins* pins, const Config& config, const Origin& origin,
-               ApplyOptions options = {});
+               const ApplyOptions& options = {});
 
 /// Attaches, or swaps the rules atomically. If it throws or is killed, the old rules or the new
 /// hold.
 Change apply(const Pins& pins, const Config& config, const Origin& origin,
-             ApplyOptions options = {});
+             const ApplyOptions& options = {});
 
 } // namespace weir

@@ -7,6 +7,7 @@
 #include "datapath/compile.h"
 #include "datapath/control.h"
 #include "datapath/cpu_refusals.h"
+#include "datapath/keys.h"
 #include "weir/window.h"
 
 namespace weir {
@@ -15,34 +16,6 @@ namespace {
 #define WEIR_OUTCOME_NAME(name) #name,
 constexpr std::array<std::string_view, WEIR_OUTCOME_COUNT> outcome_names{
     WEIR_OUTCOMES(WEIR_OUTCOME_NAME)};
-
-bool is_over(const weir_record& record, const weir_rule& rule, std::uint64_t now_ns) {
-    return (record.rank & WEIR_RANK_OVER) != 0 &&
-           refused_until(&record.slot, &rule, 1, now_ns) != 0;
-}
-
-std::string key_text(const weir_slot& slot, const Rule& rule) {
-    const Network address = from_kernel(slot.id, slot.scope & 1);
-    return to_string(address.widened_to(rule.prefix_for(address)));
-}
-
-KeyCount describe_key(const weir_record& record, const Rule& rule, const weir_rule& compiled,
-                      std::uint64_t now_ns) {
-    const weir_slot& slot = record.slot;
-    const auto time_until = [&](std::uint64_t ns) { return Duration(ns - smaller(ns, now_ns)); };
-    KeyCount key{key_text(slot, rule),
-                 slot.offered,
-                 is_over(record, compiled, now_ns),
-                 time_until(slot_expiry(&slot, &compiled)),
-                 {},
-                 {}};
-    if (rule.penalty)
-        key.penalty_left = time_until(slot.penalty_ends_ns);
-    if (slot.refused_at != 0)
-        key.refused_ago = Duration((larger(weir_coarse(now_ns), slot.refused_at) - slot.refused_at)
-                                   << WEIR_COARSE_SHIFT);
-    return key;
-}
 
 /// Keeps the records that offered most, in memory that does not grow with the table.
 class Busiest {
@@ -126,7 +99,7 @@ weir_tally read_tally(const Engine& engine) {
     return total;
 }
 
-Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top) {
+Counts read_counters(const Engine& engine, const Manifest& manifest) {
     Counts counts;
     counts.capacity = engine.settings().capacity;
     const weir_tally totals = read_tally(engine);
@@ -141,6 +114,11 @@ Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t t
         rule.tally = {now.passed - start.passed, now.limited - start.limited,
                       now.would_limit - start.would_limit, now.opaque - start.opaque};
     }
+    return counts;
+}
+
+Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top) {
+    Counts counts = read_counters(engine, manifest);
     count_keys(engine, manifest, top, counts);
     return counts;
 }

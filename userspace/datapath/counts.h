@@ -1,18 +1,9 @@
 #pragma once
 
 #include "datapath/engine.h"
-#include "datapath/manifest.h"
+#include "datapath/keys.h"
 
 namespace weir {
-
-struct KeyCount {
-    std::string key;
-    std::uint64_t count = 0; ///< Offered in the current window, on all CPUs.
-    bool over = false;
-    Duration resets_in{};
-    Duration penalty_left{};
-    std::optional<Duration> refused_ago;
-};
 
 struct RuleCounts {
     std::string name;
@@ -32,6 +23,9 @@ struct Counts {
 
 /// The sum over all CPUs.
 weir_tally read_tally(const Engine& engine);
+
+/// The counters alone, which is quick.
+Counts read_counters(const Engine& engine, const Manifest& manifest);
 
 /// With the `top` busiest keys of each rule.
 Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top);

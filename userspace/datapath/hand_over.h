@@ -7,11 +7,6 @@
 
 namespace weir {
 
-struct Endpoint {
-    Network address;
-    std::uint16_t port = 0;
-};
-
 struct Refusal {
     unsigned status = 503;
     std::chrono::seconds retry_after{1};

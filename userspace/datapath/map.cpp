@@ -64,6 +64,11 @@ void Map::update(const void* key, std::size_t key_bytes, const void* value,
     found(bpf_map_update_elem(descriptor(), key, value, BPF_ANY), "write");
 }
 
+bool Map::take(void* value, std::size_t value_bytes) const {
+    expect_sizes(0, value_bytes);
+    return found(bpf_map_lookup_and_delete_elem(descriptor(), nullptr, value), "take from");
+}
+
 bool Map::remove(const void* key, std::size_t key_bytes) const {
     expect_sizes(key_bytes, info_.value_size);
     return found(bpf_map_delete_elem(descriptor(), key), "delete from");

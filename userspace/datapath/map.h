@@ -50,6 +50,12 @@ class Map {
         update(&key, sizeof(key), &value, sizeof(value));
     }
 
+    /// The oldest value of a queue.
+    template <typename Value> [[nodiscard]] std::optional<Value> pop() const {
+        Value value{};
+        return take(&value, sizeof(value)) ? std::optional(value) : std::nullopt;
+    }
+
     /// Returns whether the key was there.
     template <typename Key> bool erase(const Key& key) const { return remove(&key, sizeof(key)); }
 
@@ -74,6 +80,7 @@ class Map {
 
   private:
     static std::size_t possible_cpus();
+    bool take(void* value, std::size_t value_bytes) const;
     bool remove(const void* key, std::size_t key_bytes) const;
     bool next_key(const void* key, void* next, std::size_t key_bytes) const;
     void scan_blocks(std::size_t value_bytes,

@@ -55,17 +55,19 @@ void require_root() {
         throw std::runtime_error("this command needs root; run it with sudo");
 }
 
+void require_bpffs(const fs::path& directory) {
+    if (!is_in_bpffs(fs::absolute(directory)))
+        throw std::runtime_error(fmt::format("{} is not in a bpffs; mount one with `mount -t bpf "
+                                             "bpf /sys/fs/bpf`, or point WEIR_PIN_DIR into one",
+                                             quote(directory.native())));
+}
+
 Pins::Pins(const fs::path& directory, Access access)
     : directory_(fs::absolute(directory)), access_(access) {
     require_root();
-    if (!is_in_bpffs(directory_)) {
-        if (access != Access::create)
-            refuse_as_detached();
-        throw std::runtime_error(
-            fmt::format("{} is not in a bpffs; mount one with `mount -t bpf bpf /sys/fs/bpf`, "
-                        "or point WEIR_PIN_DIR into one",
-                        quote(directory_.native())));
-    }
+    if (access != Access::create && !is_in_bpffs(directory_))
+        refuse_as_detached();
+    require_bpffs(directory_);
     lock(access);
     if (fs::exists(directory_ / scratch_directory)) {
         checked(flock(lock_.get(), LOCK_EX), "lock the pins");

@@ -61,7 +61,8 @@ class Pins {
     std::uint32_t filter_handle_ = 0;
 };
 
-/// Throws, with the remedy.
+/// Both throw, with the remedy.
 void require_root();
+void require_bpffs(const std::filesystem::path& directory);
 
 } // namespace weir

@@ -1,5 +1,7 @@
 #include "report/for_people.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "report/table.h"
@@ -25,6 +27,18 @@ std::string interfaces_table(const std::vector<Attachment>& attachments) {
     return format_table(rows, "<<<");
 }
 
+std::string overrides_table(const std::vector<Override>& overrides) {
+    constexpr std::size_t most_shown = 50;
+    std::vector<Row> rows{{"NETWORK", "IS", "ENDS IN"}};
+    for (const Override& each : std::span(overrides).first(std::min(overrides.size(), most_shown)))
+        rows.push_back({to_string(each.network), each.is_ban ? "banned" : "allowed",
+                        format_roughly(each.left)});
+    return section(rows, "<<>") +
+           (overrides.size() > most_shown
+                ? fmt::format("...and {} more, which --json lists\n", overrides.size() - most_shown)
+                : "");
+}
+
 } // namespace
 
 std::string to_text(const Counts& counts) {
@@ -47,12 +61,46 @@ std::string to_text(const Counts& counts) {
     return format_table(rules, "<<>>>>>>") + section(keys, "<<><>") + section(outcomes, "<>");
 }
 
+std::string to_text(const Counts& counts, const Counts& earlier, Duration interval) {
+    std::vector<Row> rates{{"RULE", "PASSED/S", "LIMITED/S", "WOULD LIMIT/S"}};
+    for (const RuleCounts& rule : counts.rules) {
+        const auto before = std::ranges::find(earlier.rules, rule.name, &RuleCounts::name);
+        const auto rate = [&](__u64 weir_rule_tally::*field) -> std::string {
+            if (before == earlier.rules.end() || before->tally.*field > rule.tally.*field)
+                return "-";
+            return fmt::format("{:.1f}",
+                               static_cast<double>(rule.tally.*field - before->tally.*field) /
+                                   std::chrono::duration<double>(interval).count());
+        };
+        rates.push_back({rule.name, rate(&weir_rule_tally::passed), rate(&weir_rule_tally::limited),
+                         rate(&weir_rule_tally::would_limit)});
+    }
+    return format_table(rates, "<>>>") + '\n' + to_text(counts);
+}
+
+std::string to_text(const SourceView& view) {
+    std::vector<Row> rows{{"RULE", "KEY", "COUNT", "RESETS IN", "LAST REFUSED", "STATE"}};
+    for (std::size_t index = 0; index < view.states.size(); index++) {
+        const RuleCounts& rule = view.counts.rules[index];
+        if (rule.top.empty())
+            rows.push_back({rule.name, "-", "-", "-", "-", view.states[index]});
+        for (const KeyCount& key : rule.top)
+            rows.push_back({rule.name, key.key, to_string(key.count),
+                            key.resets_in > Duration::zero() ? format_roughly(key.resets_in) : "-",
+                            key.refused_ago ? format_roughly(*key.refused_ago) + " ago" : "-",
+                            view.states[index]});
+    }
+    return fmt::format("{} is {}.\n", to_string(view.address), view.summary) +
+           section(rows, "<<>>><");
+}
+
 std::string to_text(const Status& status) {
     const Policy& policy = status.manifest.config.policy;
     std::vector<Row> rules{{"RULE", "LIMIT"}};
     for (const Rule& rule : policy.rules)
         rules.push_back({rule.name, describe(rule)});
-    std::string text = interfaces_table(status.manifest.attachments) + section(rules, "<<") + '\n';
+    std::string text = interfaces_table(status.manifest.attachments) + section(rules, "<<") +
+                       overrides_table(status.overrides) + '\n';
     text += format_table(
         {{"Rules from:", describe(status.manifest.origin) +
                              (policy.rules.empty() ? " (none, so nothing is limited)" : "")},

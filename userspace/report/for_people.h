@@ -1,11 +1,17 @@
 #pragma once
 
 #include "datapath/apply.h"
+#include "datapath/source_view.h"
 #include "report/status.h"
 
 namespace weir {
 
 std::string to_text(const Counts& counts);
+std::string to_text(const SourceView& view);
+
+/// With what has passed and been limited, per second, since `earlier`.
+std::string to_text(const Counts& counts, const Counts& earlier, Duration interval);
+
 std::string to_text(const Status& status);
 
 /// `done` tells a change that was made from one that would be.

@@ -19,10 +19,27 @@ double seconds(Duration duration) {
 }
 
 Json json_of(const KeyCount& key) {
-    return {{"key", key.key},
-            {"count", key.count},
-            {"over", key.over},
-            {"resets_in", seconds(key.resets_in)}};
+    Json json{{"key", key.key},
+              {"count", key.count},
+              {"over", key.over},
+              {"resets_in", seconds(key.resets_in)}};
+    if (key.penalty_left > Duration::zero())
+        json["penalty_left"] = seconds(key.penalty_left);
+    if (key.refused_ago)
+        json["last_refused_ago"] = seconds(*key.refused_ago);
+    return json;
+}
+
+Json json_of(const Override& each) {
+    return {{"network", to_string(each.network)}, {"ends_in", seconds(each.left)}};
+}
+
+Json overrides_of(const Status& status, bool bans) {
+    Json list = Json::array();
+    for (const Override& each : status.overrides)
+        if (each.is_ban == bans)
+            list.push_back(json_of(each));
+    return list;
 }
 
 Json json_of(const Attachment& attachment) {
@@ -54,13 +71,25 @@ Json json_of(const RuleCounts& rule) {
             {"top", list_of(rule.top)}};
 }
 
-} // namespace
-
-std::string to_json(const Counts& counts) {
+Json json_of(const Counts& counts) {
     Json outcomes;
     for (const auto& [name, count] : counts.outcomes)
         outcomes[std::string(name)] = count;
-    return line_of({{"rules", list_of(counts.rules)}, {"outcomes", outcomes}});
+    return {{"rules", list_of(counts.rules)}, {"outcomes", outcomes}};
+}
+
+} // namespace
+
+std::string to_json(const Counts& counts) { return line_of(json_of(counts)); }
+
+std::string to_json(const SourceView& view) {
+    Json json = json_of(view.counts);
+    for (std::size_t index = 0; index < view.states.size(); index++)
+        json["rules"][index]["state"] = view.states[index];
+    json["source"] = {{"address", to_string(view.address)},
+                      {"refused", view.is_refused},
+                      {"summary", view.summary}};
+    return line_of(json);
 }
 
 std::string to_json(const Status& status) {
@@ -69,6 +98,8 @@ std::string to_json(const Status& status) {
                     {"rules_from", describe(manifest.origin)},
                     {"rules", list_of(manifest.config.policy.rules)},
                     {"allowed_networks", manifest.config.policy.allow.size()},
+                    {"bans", overrides_of(status, true)},
+                    {"passes", overrides_of(status, false)},
                     {"table",
                      {{"keys", status.counts.keys},
                       {"capacity", status.counts.capacity},

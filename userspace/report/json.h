@@ -1,11 +1,13 @@
 #pragma once
 
 #include "datapath/apply.h"
+#include "datapath/source_view.h"
 #include "report/status.h"
 
 namespace weir {
 
 std::string to_json(const Counts& counts);
+std::string to_json(const SourceView& view);
 std::string to_json(const Status& status);
 std::string to_json(const Change& change);
 

@@ -6,8 +6,12 @@ namespace weir {
 
 Status read_status(const Pins& pins) {
     const Running running = pins.running();
-    return {running.manifest, read_counts(running.engine, running.manifest, 0),
-            find_problems(pins, running), running.engine.kernel_bytes(), pins.service_is_running()};
+    return {running.manifest,
+            read_counts(running.engine, running.manifest, 0),
+            read_overrides(running.engine),
+            find_problems(pins, running),
+            running.engine.kernel_bytes(),
+            pins.service_is_running()};
 }
 
 } // namespace weir

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/counts.h"
+#include "datapath/overrides.h"
 #include "datapath/pins.h"
 
 namespace weir {
@@ -8,6 +9,7 @@ namespace weir {
 struct Status {
     Manifest manifest;
     Counts counts;
+    std::vector<Override> overrides;
     std::vector<std::string> problems;
     std::uint64_t kernel_bytes = 0;
     bool service_is_running = false;

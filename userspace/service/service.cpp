@@ -1,19 +1,37 @@
 #include "service/service.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <net/if.h>
 #include <spdlog/spdlog.h>
+#include <systemd/sd-daemon.h>
 
-#include "config/errors.h"
-#include "responder/responder.h"
+#include "service/hosted.h"
 
 namespace weir {
 namespace {
 
 constexpr std::chrono::milliseconds watch_interval{200};
+
+void log_change(const Change& change) {
+    for (const std::string& line : change.differences)
+        spdlog::info("{}", line);
+    for (const Attachment& each : change.attachments)
+        spdlog::info("limiting on {} in {} mode: {}", each.interface, name_of(each.mode),
+                     each.reason);
+}
+
+/// Whether an interface that weir lost is there again.
+bool interface_is_back(const Pins& pins, const Manifest& manifest) {
+    return std::ranges::any_of(manifest.config.interfaces, [&](const std::string& name) {
+        const std::uint32_t ifindex = if_nametoindex(name.c_str());
+        return ifindex != 0 && !pins.hooks(ifindex).has_xdp();
+    });
+}
 
 class Service {
   public:
@@ -23,78 +41,92 @@ class Service {
             signals_.add(signal);
     }
 
-    void run(ApplyOptions options) {
-        load(options);
+    void run(const ApplyOptions& options) {
+        const Wanted wanted = read_wanted_();
+        try {
+            claim_ = Pins(directories_.pins, Pins::Access::create).claim_service();
+            if (!claim_)
+                throw std::runtime_error("`weir run` is already running here; change its rules "
+                                         "with `weir apply`, or stop it first");
+            load(wanted, options);
+        } catch (...) {
+            if (claim_)
+                leave(false);
+            throw;
+        }
+        sd_notify(0, "READY=1");
         await_signal();
         keep_watch();
         events_.run();
     }
 
   private:
-    void load(ApplyOptions options) {
-        const Wanted wanted = read_wanted_();
-        auto assets = std::make_shared<const Assets>(wanted.config.responder);
-        const Pins pins(directories_.pins, Pins::Access::create);
-        std::optional<Descriptor> claim = claim_ ? std::nullopt : pins.claim_service();
-        if (!claim && !claim_)
-            throw std::runtime_error("`weir run` is already running here; change its rules with "
-                                     "`weir apply`, or stop it first");
-        const Change change = apply(pins, wanted.config, wanted.origin, options);
-        if (claim)
-            claim_ = std::move(claim);
-        follow(pins, std::move(assets));
-        for (const std::string& line : change.differences)
-            spdlog::info("{}", line);
-        for (const Attachment& each : change.attachments)
-            spdlog::info("limiting on {} in {} mode: {}", each.interface, name_of(each.mode),
-                         each.reason);
+    void load(const Wanted& wanted, const ApplyOptions& options) {
+        Hosted::Prepared prepared = hosted_.prepare(wanted.config);
+        const Change change = apply(Pins(directories_.pins, Pins::Access::create), wanted.config,
+                                    wanted.origin, options);
+        read_running();
+        hosted_.follow(running_, std::move(prepared));
         for (const std::string& caution : cautions(wanted.config))
             spdlog::warn("{}", caution);
+        log_change(change);
     }
 
-    /// Brings what this process hosts in line with the rules in force. Reads the assets if need be.
-    void follow(const Pins& pins, std::shared_ptr<const Assets> assets = nullptr) {
+    /// Returns whether the rules in force have changed.
+    bool read_running() {
+        const Pins pins(directories_.pins, Pins::Access::read);
+        if (pins.revision() == revision_)
+            return false;
         revision_ = pins.revision();
-        std::optional<Running> running = pins.find_running();
-        if (!running || !running->manifest.config.responder.is_wanted()) {
-            responder_.reset();
-            return;
-        }
-        const auto engine = std::make_shared<const Engine>(std::move(running->engine));
-        if (!assets)
-            assets = std::make_shared<const Assets>(running->manifest.config.responder);
-        if (responder_)
-            responder_->follow(engine, assets);
-        else
-            responder_.emplace(engine, assets);
+        std::optional<Running> found = pins.find_running();
+        running_ = found ? std::make_shared<const Running>(std::move(*found)) : nullptr;
+        return true;
     }
 
-    // Other commands change the rules without this process.
+    void reattach() {
+        if (!running_ ||
+            !interface_is_back(Pins(directories_.pins, Pins::Access::read), running_->manifest))
+            return;
+        const Pins pins(directories_.pins, Pins::Access::change);
+        const Manifest manifest = pins.running().manifest;
+        log_change(
+            apply(pins, manifest.config, manifest.origin, {.skip_missing_interfaces = true}));
+    }
+
+    // Other commands change the rules without this process, and interfaces come and go.
     void keep_watch() {
+        sd_notify(0, "WATCHDOG=1");
         try {
-            const Pins pins(directories_.pins, Pins::Access::read);
-            if (pins.revision() != revision_)
-                follow(pins);
+            if (read_running())
+                hosted_.follow(running_,
+                               hosted_.prepare(running_ ? running_->manifest.config : Config()));
+            hosted_.tick();
+            reattach();
+            last_error_.clear();
         } catch (const std::exception& error) {
-            spdlog::error("{}", error.what());
+            if (std::exchange(last_error_, error.what()) != error.what())
+                spdlog::error("{}", error.what());
         }
         watch_.expires_after(watch_interval);
         watch_.async_wait([this](const boost::system::error_code& /*error*/) { keep_watch(); });
     }
 
     void reload() {
+        sd_notify(0, "RELOADING=1");
         try {
-            load({});
+            load(read_wanted_(), {});
         } catch (const std::exception& error) {
             spdlog::error("the rules stay as they were: {}", error.what());
         }
+        sd_notify(0, "READY=1");
     }
 
-    void detach() {
+    /// Lets go of the claim under the lock, so that a directory with nothing in it is removed.
+    void leave(bool detaches) {
         const Pins pins(directories_.pins, Pins::Access::create);
-        pins.remove_all();
+        if (detaches)
+            pins.remove_all();
         claim_.reset();
-        spdlog::info("detached");
     }
 
     void await_signal() {
@@ -104,10 +136,10 @@ class Service {
                 await_signal();
                 return;
             }
-            if (signal == SIGUSR2)
-                spdlog::info("exiting; the limits stay in force");
-            else
-                detach();
+            sd_notify(0, "STOPPING=1");
+            hosted_.follow(nullptr, {});
+            leave(signal != SIGUSR2);
+            spdlog::info(signal == SIGUSR2 ? "exiting; the limits stay in force" : "detached");
             events_.stop();
         });
     }
@@ -119,13 +151,15 @@ class Service {
     boost::asio::steady_timer watch_{events_};
     std::optional<Descriptor> claim_;
     std::optional<std::uint64_t> revision_;
-    std::optional<Responder> responder_;
+    std::shared_ptr<const Running> running_;
+    Hosted hosted_{directories_.pins};
+    std::string last_error_;
 };
 
 } // namespace
 
 void run_service(const Directories& directories, const std::function<Wanted()>& read_wanted,
-                 ApplyOptions options) {
+                 const ApplyOptions& options) {
     Service(directories, read_wanted).run(options);
 }
 

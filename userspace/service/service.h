@@ -20,6 +20,6 @@ struct Wanted {
 
 /// Applies what `read_wanted` returns, again on each SIGHUP, and stays until it is told to go.
 void run_service(const Directories& directories, const std::function<Wanted()>& read_wanted,
-                 ApplyOptions options);
+                 const ApplyOptions& options);
 
 } // namespace weir

@@ -1,0 +1,7 @@
+#!/bin/bash
+# Builds build/weir_VERSION_ARCH.deb.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+install_packages dpkg-dev file
+build_weir
+cpack --config build/CPackConfig.cmake -B build "$@"

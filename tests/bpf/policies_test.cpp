@@ -1,0 +1,168 @@
+#include <gtest/gtest.h>
+
+#include "datapath/overrides.h"
+#include "datapath/source_view.h"
+#include "support/connection.h"
+
+namespace weir::test {
+namespace {
+
+const Network client = parse_address("192.0.2.1");
+
+void override(Gateway& gateway, const char* network, bool is_ban, Duration time) {
+    write_overrides(gateway.sandbox().engine(), {{parse_network(network), is_ban, time}});
+}
+
+SourceView view(const Gateway& gateway) {
+    return view_source(gateway.sandbox().engine(), gateway.sandbox().manifest(), client);
+}
+
+std::size_t reset(Gateway& gateway, const char* network) {
+    return reset_source(gateway.sandbox().engine(), gateway.sandbox().manifest(),
+                        parse_network(network));
+}
+
+TEST(Observe, RefusesNothingAndLeavesLaterRulesTheirSay) {
+    Gateway gateway(udp_rule("limit = 1\naction = 'observe'") + udp_rule("name = 'b'\nlimit = 4"));
+    EXPECT_EQ(gateway.pass_of(6), 4);
+    const weir_rule_tally tally = gateway.counts().tally;
+    EXPECT_EQ(std::tuple(tally.passed, tally.limited, tally.would_limit), std::tuple(1, 0, 5));
+}
+
+TEST(Penalty, OutlastsTheWindowAndIsNotLengthened) {
+    for (const std::string algorithm : {"fixed", "bucket"}) {
+        Gateway gateway(
+            udp_rule("limit = 2\nwindow = 1\npenalty = 10\nalgorithm = '" + algorithm + "'"));
+        EXPECT_EQ(gateway.pass_of(2), 2);
+        gateway.wait(1s);
+        EXPECT_EQ(gateway.pass_of(3), 2) << "using the whole limit earns none";
+        gateway.wait(10s - 1ns);
+        gateway.sandbox().engine().flip_switches();
+        EXPECT_EQ(gateway.pass_of(3), 0);
+        gateway.wait(1ns);
+        EXPECT_EQ(gateway.pass_of(3), 2) << algorithm;
+    }
+}
+
+TEST(Penalty, EndsWhenTheRuleLosesIt) {
+    Gateway gateway(udp_rule("limit = 1\nwindow = 1\npenalty = '1h'"));
+    gateway.pass_of(2);
+    gateway.wait(1s);
+    gateway.apply(udp_rule("limit = 1\nwindow = 1"));
+    EXPECT_EQ(gateway.pass_of(2), 1);
+}
+
+TEST(Bucket, HoldsItsBurstAndRefillsEvenly) {
+    Gateway gateway(udp_rule("algorithm = 'bucket'\nlimit = 4\nwindow = 1\nburst = 7"));
+    EXPECT_EQ(gateway.pass_of(9), 7);
+    gateway.wait(250ms - 1ns);
+    EXPECT_EQ(gateway.pass_of(9), 0);
+    gateway.wait(1ns);
+    EXPECT_EQ(gateway.pass_of(9), 1);
+    gateway.wait(600ms);
+    EXPECT_EQ(gateway.pass_of(9), 2);
+    gateway.wait(150ms);
+    EXPECT_EQ(gateway.pass_of(9), 1);
+    gateway.wait(1h);
+    EXPECT_EQ(gateway.pass_of(9), 7);
+}
+
+TEST(Bucket, KeepsWhatItLacksWhenTheLimitChanges) {
+    Gateway gateway(udp_rule("algorithm = 'bucket'\nlimit = 1\nburst = 10"));
+    EXPECT_EQ(gateway.pass_of(3), 3);
+    gateway.apply(udp_rule("algorithm = 'bucket'\nlimit = 60\nburst = 10"));
+    EXPECT_EQ(gateway.pass_of(20), 7);
+    gateway.wait(2s);
+    EXPECT_EQ(gateway.pass_of(20), 2);
+}
+
+TEST(Bucket, CountsBytesAtGigabitRates) {
+    Gateway gateway(udp_rule("algorithm = 'bucket'\ncount = 'bytes'\nlimit = 2_000_000_000\nwindow "
+                             "= 1\nburst = 10_000"));
+    const Packet thousand_bytes{.payload = std::string(972, 'x')};
+    EXPECT_EQ(gateway.pass_of(20, thousand_bytes), 10);
+    gateway.wait(1500ns);
+    EXPECT_EQ(gateway.pass_of(20, thousand_bytes), 3);
+}
+
+TEST(Bucket, TellsARequestWhenTheNextWouldPass) {
+    Gateway gateway(web_rule("algorithm = 'bucket'\nlimit = 6\nburst = 2"));
+    Connection connection = connect(gateway);
+    connection.ask();
+    connection.ask();
+    ASSERT_EQ(connection.ask(), Fate::answered);
+    EXPECT_NE(connection.output().payload.find("Retry-After: 10\r"), std::string::npos);
+}
+
+TEST(Overrides, TheNarrowestThatHasNotEndedDecides) {
+    Gateway gateway("allow = ['192.0.2.9']\n" + udp_rule("limit = 2\nwindow = '1h'"));
+    EXPECT_EQ(gateway.pass_of(1), 1);
+    override(gateway, "192.0.0.0/16", true, 3min);
+    override(gateway, "192.0.2.0/24", false, 2min);
+    override(gateway, "192.0.2.1", true, 1min);
+    EXPECT_EQ(gateway.pass_of(5, {.port = 54}), 5);
+    for (const int passing : {0, 5, 0, 1}) {
+        EXPECT_EQ(gateway.pass_of(5), passing);
+        EXPECT_EQ(gateway.pass_of(5, {.source = "192.0.2.9"}), 5);
+        gateway.wait(1min);
+    }
+    EXPECT_EQ(gateway.outcome(weir_outcome_banned), 10);
+    EXPECT_TRUE(read_overrides(gateway.sandbox().engine()).empty());
+}
+
+TEST(Overrides, APassLetsAnOffenderInWithoutForgettingIt) {
+    Gateway gateway(udp_rule("limit = 1"));
+    EXPECT_EQ(gateway.pass_of(3), 1);
+    override(gateway, "192.0.2.1", false, 1h);
+    EXPECT_EQ(gateway.pass_of(3), 3);
+    override(gateway, "192.0.2.1", false, 0s);
+    EXPECT_EQ(gateway.pass_of(3), 0);
+}
+
+TEST(Overrides, RequestsMadeUnderAPassAreNeverCharged) {
+    Gateway gateway(web_rule("limit = 3"));
+    Connection connection = connect(gateway);
+    connection.ask();
+    override(gateway, "192.0.2.1", false, 1s);
+    for (int request = 0; request < 9; request++)
+        connection.ask();
+    gateway.wait(1s);
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(gateway.counts().tally.passed, 2);
+}
+
+TEST(Reset, ForgetsCountsAndPenaltiesOfThatSourceAlone) {
+    Gateway gateway(udp_rule("limit = 1\npenalty = '1h'") +
+                    udp_rule("name = 'wide'\nlimit = 9\nipv4_prefix = 24"));
+    const Packet other{.source = "192.0.3.1"};
+    gateway.pass_of(3);
+    gateway.pass_of(3, other);
+    EXPECT_EQ(reset(gateway, "192.0.2.1"), 2);
+    EXPECT_EQ(gateway.pass_of(2), 1);
+    EXPECT_EQ(view(gateway).counts.rules.at(0).top.at(0).count, 2);
+    EXPECT_EQ(gateway.pass_of(1, other), 0);
+    EXPECT_EQ(reset(gateway, "192.0.0.0/8"), 4);
+}
+
+TEST(SourceView, SaysWhyAndWhenItWasRefused) {
+    Gateway gateway(udp_rule("limit = 1\npenalty = '1h'") +
+                    udp_rule("name = 'b'\nlimit = 1\nsources = '10.0.0.0/8'"));
+    EXPECT_EQ(view(gateway).summary, "not refused");
+    gateway.pass_of(1);
+    EXPECT_EQ(view(gateway).summary,
+              "refused by rule main: at its limit of 1 per 1m for another 60s");
+    gateway.pass_of(1);
+    EXPECT_EQ(view(gateway).states,
+              (std::vector<std::string>{"refused: under a penalty for another 1h00m",
+                                        "the rule does not cover it"}));
+    gateway.wait(2h);
+    EXPECT_FALSE(view(gateway).is_refused);
+    EXPECT_LE(std::chrono::abs(view(gateway).counts.rules.at(0).top.at(0).refused_ago.value() - 2h),
+              2s);
+    override(gateway, "192.0.2.0/24", true, 5min);
+    EXPECT_EQ(view(gateway).summary, "banned as 192.0.2.0/24 for another 5m00s");
+    EXPECT_TRUE(view(gateway).is_refused);
+}
+
+} // namespace
+} // namespace weir::test

@@ -1,0 +1,99 @@
+"""Interfaces that are not plain Ethernet, or do not stay."""
+
+import fcntl
+import os
+import select
+import struct
+import threading
+
+import pytest
+
+from lab.nodes import eventually, wire
+from lab.site import SERVER, Session, curl
+from lab.weir import rule
+
+
+def open_tun(node, address):
+    set_interface, tun_without_header = 0x400454CA, 0x1001
+    with node.entered():
+        device = os.open("/dev/net/tun", os.O_RDWR)
+    node.cleanup.callback(os.close, device)
+    fcntl.ioctl(device, set_interface, struct.pack("16sH22x", b"tun0", tun_without_header))
+    node.do(f"ip address add 10.7.0.{address}/24 dev tun0", f"ip address add fd00:7::{address}/64 dev tun0",
+            "ip link set tun0 up")
+    return device
+
+
+def test_a_tun_device_is_limited_and_answered(site):
+    ends = [open_tun(site.gateway, 1), open_tun(site.client, 2)]
+    done = threading.Event()
+
+    def carry():
+        while not done.is_set():
+            for end in select.select(ends, [], [], 0.05)[0]:
+                os.write(ends[end == ends[0]], os.read(end, 65536))
+
+    carrier = threading.Thread(target=carry)
+    carrier.start()
+    site.cleanup.callback(carrier.join)
+    site.cleanup.callback(done.set)
+    site.weir.apply(rule(1), interfaces=["tun0"])
+    for url in "http://10.7.0.1/", "http://[fd00:7::1]/":
+        assert curl(site.client, url, url, url) == [404, 503, 503]
+
+
+def test_auto_falls_back_and_says_why(site):
+    site.gateway.do("ip link add br0 type bridge")
+    site.weir.apply(rule(1), interfaces=["br0"])
+    (bridge,) = site.weir.json("status")["interfaces"]
+    assert bridge["mode"] == "generic" and "refused native mode" in bridge["reason"]
+
+
+def test_jumbo_frames_and_the_nics_settings_stay(either_mode):
+    site = either_mode
+    site.gateway.do("ip link set wan mtu 9000")
+    site.client.do("ip link set up0 mtu 9000")
+
+    def settings():
+        return site.gateway.do("ethtool -k wan").replace("gro: on", "gro: off"), site.gateway.do("ethtool -l wan")
+
+    before = settings()
+    site.weir.apply(rule(1))
+    session = site.session()
+    assert [session.ask(fields=["Cookie: " + "c" * 20_000]).status for _ in range(2)] == [404, 503]
+    site.weir("detach")
+    assert settings() == before
+
+
+def test_an_interface_that_is_deleted_and_comes_back(site):
+    wire(site.gateway, "extra", site.client, "up2", 4)
+    site.weir.run(rule(1), interfaces=["wan", "extra"])
+    assert Session(site.client, "10.4.0.1").statuses(2) == [404, 503]
+    site.gateway.do("ip link delete extra")
+    assert "extra was deleted" in site.weir.problems()
+    assert site.statuses(2) == [404, 503]
+    wire(site.gateway, "extra", site.client, "up2", 4)
+    eventually(lambda: site.weir.problems() == "")
+    assert Session(site.client, "10.4.0.1").statuses(1) == [503]
+
+
+def test_other_tc_filters_keep_working_and_lost_ones_are_restored(site):
+    site.gateway.do("tc qdisc add dev wan clsact",
+                    "tc filter add dev wan ingress protocol arp priority 1 bpf bytecode '1,6 0 0 0'")
+    site.weir.apply(rule(1))
+    assert site.statuses(2) == [404, 503]
+    site.gateway.do("tc filter delete dev wan egress")
+    assert "tc filters" in site.weir.problems()
+    site.weir.apply(rule(1))
+    assert site.weir.problems() == ""
+    site.weir("detach")
+    assert "protocol arp" in site.gateway.do("tc filter show dev wan ingress")
+
+
+@pytest.mark.parametrize("modes", [["native", "generic"], ["generic", "native"]])
+def test_the_mode_can_be_changed(site, modes):
+    site.client.do("ethtool -K up0 gro on")
+    for mode, statuses in zip(modes, ([404, 503], [503, 503])):
+        site.weir.apply(rule(1), xdp_mode=mode)
+        assert site.weir.json("status")["interfaces"][0]["mode"] == mode
+        assert curl(site.client, *[f"http://{SERVER}/"] * 2) == statuses

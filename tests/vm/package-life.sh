@@ -1,0 +1,85 @@
+#!/bin/bash
+# Runs inside the VM. A client that is over its limit keeps asking throughout, and must never get in.
+set -euo pipefail
+trap 'echo "failed at line $LINENO"; journalctl --no-pager -u weir | tail -n 30' ERR
+cd /root
+
+step() { echo "== $*"; }
+ask() { ip netns exec client curl -s -m 20 --interface "192.0.2.$1" -o /dev/null -w '%{http_code}\n' http://192.0.2.1/; }
+await() { for _ in {1..120}; do "$@" && return; sleep 0.5; done; false; }
+is_back() { [[ $(systemctl show -P MainPID weir) != "$1" ]] && systemctl -q is-active weir; }
+has_ban() { weir status --json | grep -q '"network":"203.0.113.0/24"'; }
+has_page() { [[ $(ip netns exec client curl -s -m 20 http://192.0.2.1/) == *'<h1>Too many requests'* ]]; }
+program() { ip link show g0 | sed -n 's/.*prog.xdp id \([0-9]*\).*/\1/p'; }
+is_clean() { [[ -z $(program)$(tc qdisc show dev g0 ingress) && ! -e /sys/fs/bpf/weir ]]; }
+
+[[ $(cat /proc/1/comm) == systemd && -z $(command -v cc gcc clang) ]]
+ip netns add client
+ip link set lo up
+ip link add g0 up type veth peer name c0 netns client
+ip address add 192.0.2.1/24 dev g0
+ip -n client address add 192.0.2.2/24 dev c0
+ip -n client address add 192.0.2.3/24 dev c0
+ip -n client link set c0 up
+systemctl start nginx
+
+step install
+dpkg -i weir_1_*.deb
+systemctl start weir
+[[ $(systemctl is-active weir) == inactive ]]
+is_clean
+
+step start
+install -D -m 600 /usr/share/weir/weir.toml /etc/weir/weir.toml
+sed -i 's/eth0/g0/; s/^limit = 600/limit = 1/; s/"1m"/"1h"/; s/^# \(\[responder\]\|page\|\[metrics\]\|listen\)/\1/' /etc/weir/weir.toml
+systemctl enable --now weir
+[[ $(ask 2; ask 2) == $'200\n503' ]]
+has_page
+[[ $(curl -s http://127.0.0.1:9477/metrics) == *'weir_passed_total{rule="web"} 1'* ]]
+weir ban 203.0.113.0/24 --for 1h
+systemd-analyze security --threshold=30 weir | tail -n 1
+while [[ ! -e enough ]]; do ask 2 || true; done >answers &
+
+step reload
+sed -i 's/^limit = 200/limit = 300/' /etc/weir/weir.toml
+systemctl reload weir
+await eval 'weir status | grep -q "300 connections"'
+echo 'typo = 1' >>/etc/weir/weir.toml
+if systemctl reload weir; then false; fi
+sed -i '$d' /etc/weir/weir.toml
+
+step restart
+systemctl restart weir
+
+step kill
+pid=$(systemctl show -P MainPID weir)
+kill -9 "$pid"
+await is_back "$pid"
+
+step upgrade
+pid=$(systemctl show -P MainPID weir)
+before=$(program)
+dpkg -i weir_2_*.deb
+await is_back "$pid"
+[[ $(program) != "$before" ]]
+has_ban
+has_page
+[[ $(ask 3; ask 3) == $'200\n503' ]]
+touch enough
+wait
+sort answers | uniq -c
+# A connection that the responder held when its process ended is reset, which curl shows as 000.
+[[ $(grep -c 503 answers) -gt 20 && $(grep -c 000 answers) -le 3 && $(wc -l </var/log/nginx/access.log) == 2 ]]
+[[ $(journalctl -u weir) == *'over limit: key=192.0.2.3'* ]]
+
+step stop
+systemctl stop weir
+is_clean
+[[ $(ask 2) == 200 ]]
+
+step purge
+systemctl start weir
+dpkg --purge weir
+is_clean
+[[ -z $(find /var/lib/weir /etc/systemd/system/*/weir.service /usr/sbin/weir 2>/dev/null) ]]
+echo "the package's life is over"

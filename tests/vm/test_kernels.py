@@ -1,0 +1,69 @@
+"""The packet tests, and the walk-through on a real driver."""
+
+import re
+import shutil
+
+from lab.site import curl
+from lab.weir import BINARY, BUILD
+from machine import Initramfs, await_words, boot, console
+
+NGINX = "user root; events {} http { access_log /tmp/access.log; server { listen 80; listen [::]:80; return 404; } }"
+
+
+def test_the_packet_tests(host, kernel):
+    files = Initramfs(host.home / "root", kernel, ["sch_ingress"])
+    files.add_program(BUILD / "bpf_tests")
+    for each in BUILD.glob("bpf/weir*.bpf.o"):
+        files.add(each, f"/opt/bpf/{each.name}")
+    machine = boot(host, kernel, files.pack("/opt/bpf_tests --gtest_brief=1 --gtest_color=no; echo exit=$?"))
+    await_words(machine, "exit=0", 1800)
+    assert int(re.search(r"PASSED  \] (\d+) tests", console(machine))[1]) > 50
+
+
+def start_gateway(host, kernel, script):
+    files = Initramfs(host.home / "root", kernel, ["virtio_pci", "virtio_net", "sch_ingress", "cls_bpf", "8021q", "veth"])
+    for program in BINARY, shutil.which("nginx"), shutil.which("ip"), shutil.which("curl"), shutil.which("ethtool"):
+        files.add_program(program)
+    files.add(host.file("nginx.conf", NGINX), "/nginx.conf")
+    files.add(host.file("passwd", "root:x:0:0::/:/bin/sh\n"), "/etc/passwd")
+    files.add(host.file("group", "root:x:0:\n"), "/etc/group")
+    host.do("ip tuntap add tap0 mode tap", "ip address add 10.9.0.2/24 dev tap0",
+            "ip address add fd00:9::2/64 dev tap0", "ip link set tap0 up")
+    archive = files.pack(f"set -e; /opt/nginx -e stderr -c /nginx.conf -g 'pid /tmp/pid;'\n{script}")
+    return boot(host, kernel, archive, "-netdev", "tap,id=wire,ifname=tap0,script=no,downscript=no",
+                "-device", "virtio-net-pci,netdev=wire,romfile=")
+
+
+def test_the_walk_through_on_virtio_net_in_native_mode(host, kernel):
+    machine = start_gateway(host, kernel, """
+        /opt/ip address add 10.9.0.1/24 dev eth0
+        /opt/ip address add fd00:9::1/64 dev eth0 nodad
+        /opt/ip link set eth0 up
+        /opt/weir run -i eth0 --port 80 --limit 1 --window 10m""")
+    await_words(machine, "limiting on eth0 in native mode", 300)
+    for url in "http://10.9.0.1/", "http://[fd00:9::1]/":
+        assert curl(host, url, url, url) == [404, 503, 503]
+
+
+def test_an_answer_keeps_a_vlan_tag_that_the_nic_stripped(host, kernel):
+    """veth strips tags as a NIC does, and this kernel has VLAN devices."""
+    machine = start_gateway(host, kernel, """
+        ip=/opt/ip
+        mkdir -p /var/run
+        $ip netns add client
+        $ip link add g0 up type veth peer name c0 netns client
+        $ip -n client link set c0 up
+        $ip netns exec client /opt/ethtool -K c0 gro on
+        $ip link add link g0 g0.7 up type vlan id 7
+        $ip -n client link add link c0 c0.7 up type vlan id 7
+        $ip address add 10.7.0.1/24 dev g0.7
+        $ip -n client address add 10.7.0.2/24 dev c0.7
+        for mode in native generic; do
+            /opt/weir apply -i g0 --xdp-mode $mode --port 80 --limit 1 --window 10m
+            /opt/weir status
+            url=http://10.7.0.1/
+            echo $mode $($ip netns exec client /opt/curl -sm9 -w '%{http_code} ' -o /tmp/1 -o /tmp/2 -o /tmp/3 $url $url $url)
+            /opt/weir detach
+        done""")
+    await_words(machine, "generic 404 503 503", 400)
+    assert "native 404 503 503" in console(machine) and "the NIC strips VLAN tags" in console(machine)

@@ -1,0 +1,36 @@
+#include "cli/commands.h"
+#include "config/errors.h"
+#include "config/write.h"
+#include "report/for_people.h"
+#include "report/json.h"
+#include "responder/assets.h"
+
+namespace weir {
+namespace {
+
+Change compare_with_running(const Arguments& arguments, const Wanted& wanted) {
+    const ApplyOptions options{.replace = true};
+    if (geteuid() != 0) {
+        print_cautions({"only root can see what is running, so this is not compared with it"});
+        return {differences({}, wanted.config), {}};
+    }
+    require_bpffs(arguments.directories.pins);
+    try {
+        const Pins pins(arguments.directories.pins, Pins::Access::read);
+        return preview(&pins, wanted.config, wanted.origin, options);
+    } catch (const NotAttached&) {
+        return preview(nullptr, wanted.config, wanted.origin, options);
+    }
+}
+
+} // namespace
+
+void check_command(const Arguments& arguments) {
+    const Wanted wanted = read_wanted(arguments);
+    const Assets checked_like_the_rest(wanted.config.responder);
+    print_cautions(cautions(wanted.config));
+    const Change change = compare_with_running(arguments, wanted);
+    print_result(arguments.json ? to_json(change) : to_text(change, false));
+}
+
+} // namespace weir

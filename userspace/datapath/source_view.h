@@ -1,0 +1,22 @@
+#pragma once
+
+#include "datapath/counts.h"
+
+namespace weir {
+
+/// Every rule's view of one address.
+struct SourceView {
+    Network address;
+    Counts counts;                   ///< Each rule's `top` holds the address's keys.
+    std::vector<std::string> states; ///< For each rule: whether it refuses, and why.
+    std::string summary;             ///< Completes "The address is ...".
+    bool is_refused = false;
+};
+
+SourceView view_source(const Engine& engine, const Manifest& manifest, const Network& address);
+
+/// Forgets the counts and penalties of every key that overlaps `network`, and returns their number.
+/// Needs the pins' lock.
+std::size_t reset_source(const Engine& engine, const Manifest& manifest, const Network& network);
+
+} // namespace weir

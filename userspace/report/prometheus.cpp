@@ -1,0 +1,66 @@
+#include "report/prometheus.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace weir {
+namespace {
+
+// A rule's name holds no control character, so these two are all that need escaping.
+std::string label(std::string_view name, std::string_view value) {
+    std::string text = fmt::format("{{{}=\"", name);
+    for (const char c : value)
+        text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    return text + "\"}";
+}
+
+std::string heading(std::string_view name, std::string_view help) {
+    return fmt::format("# HELP weir_{0} {1}\n# TYPE weir_{0} {2}\n", name, help,
+                       name.ends_with("_total") ? "counter" : "gauge");
+}
+
+template <typename Number>
+std::string single(std::string_view name, std::string_view help, Number value) {
+    return heading(name, help) + fmt::format("weir_{} {}\n", name, value);
+}
+
+template <typename Read>
+std::string by_rule(const Counts& counts, std::string_view name, std::string_view help, Read read) {
+    std::string text = heading(name, help);
+    for (const RuleCounts& rule : counts.rules)
+        text += fmt::format("weir_{}{} {}\n", name, label("rule", rule.name), read(rule));
+    return text;
+}
+
+} // namespace
+
+std::string to_prometheus(const Status& status) {
+    const Counts& counts = status.counts;
+    std::string text;
+    text += by_rule(counts, "passed_total", "What the rule let through, in its unit.",
+                    [](const RuleCounts& rule) { return rule.tally.passed; });
+    text += by_rule(counts, "limited_total", "What the rule refused, in its unit.",
+                    [](const RuleCounts& rule) { return rule.tally.limited; });
+    text += by_rule(counts, "would_limit_total", "What an observing rule would have refused.",
+                    [](const RuleCounts& rule) { return rule.tally.would_limit; });
+    text += by_rule(counts, "opaque_total",
+                    "Connections that were not HTTP/1.x, each counted as one request.",
+                    [](const RuleCounts& rule) { return rule.tally.opaque; });
+    text += by_rule(counts, "keys", "Keys with an open window.",
+                    [](const RuleCounts& rule) { return rule.keys; });
+    text += by_rule(counts, "keys_over", "Keys that are over their limit.",
+                    [](const RuleCounts& rule) { return rule.keys_over; });
+    text += heading("outcomes_total", "Every other way that a packet can end.");
+    for (const auto& [name, count] : counts.outcomes)
+        text += fmt::format("weir_outcomes_total{} {}\n", label("outcome", name), count);
+    text += single("capacity_keys", "Keys that can be tracked at once.", counts.capacity);
+    text += single("bans", "Networks that are banned.",
+                   std::ranges::count(status.overrides, true, &Override::is_ban));
+    text += single("passes", "Networks that are allowed for a time.",
+                   std::ranges::count(status.overrides, false, &Override::is_ban));
+    text += single("problems", "Problems that weir status reports.", status.problems.size());
+    return text;
+}
+
+} // namespace weir

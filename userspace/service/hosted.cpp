@@ -1,0 +1,45 @@
+#include "service/hosted.h"
+
+#include "report/prometheus.h"
+
+namespace weir {
+
+Hosted::Prepared Hosted::prepare(const Config& config) const {
+    Prepared prepared{std::make_shared<const Assets>(config.responder), nullptr};
+    // On the same port, the old listener may be in the new one's way: follow replaces it.
+    if (config.metrics && (!metrics_ || metrics_->endpoint().port != config.metrics->port))
+        prepared.metrics = serve_metrics(*config.metrics);
+    return prepared;
+}
+
+std::unique_ptr<MetricsServer> Hosted::serve_metrics(const Endpoint& endpoint) const {
+    return std::make_unique<MetricsServer>(endpoint, [pins = pins_] {
+        return to_prometheus(read_status(Pins(pins, Pins::Access::read)));
+    });
+}
+
+void Hosted::follow(const std::shared_ptr<const Running>& running, Prepared prepared) {
+    running_ = running;
+    const Config none;
+    const Config& config = running ? running->manifest.config : none;
+    if (!config.responder.is_wanted())
+        responder_.reset();
+    else if (responder_)
+        responder_->follow({running, &running->engine}, prepared.assets);
+    else
+        responder_.emplace(std::shared_ptr<const Engine>(running, &running->engine),
+                           prepared.assets);
+
+    if (metrics_ && metrics_->endpoint() == config.metrics)
+        return;
+    metrics_ = std::move(prepared.metrics);
+    if (config.metrics && !metrics_)
+        metrics_ = serve_metrics(*config.metrics);
+}
+
+void Hosted::tick() {
+    if (running_)
+        offenders_.drain(*running_);
+}
+
+} // namespace weir

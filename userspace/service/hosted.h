@@ -1,0 +1,37 @@
+#pragma once
+
+#include "responder/responder.h"
+#include "service/metrics.h"
+#include "service/offender_log.h"
+
+namespace weir {
+
+/// What only a running process can give: the responder, the metrics and the log of offenders.
+class Hosted {
+  public:
+    explicit Hosted(std::filesystem::path pins) : pins_(std::move(pins)) {}
+
+    /// What could fail about a configuration, done before it is applied.
+    struct Prepared {
+        std::shared_ptr<const Assets> assets;
+        std::unique_ptr<MetricsServer>
+            metrics; ///< Null if none is wanted, or the present one stays.
+    };
+    [[nodiscard]] Prepared prepare(const Config& config) const;
+
+    /// `running` is null if no rules are in force. Call it without the pins locked: a scrape needs
+    /// them.
+    void follow(const std::shared_ptr<const Running>& running, Prepared prepared);
+    void tick();
+
+  private:
+    [[nodiscard]] std::unique_ptr<MetricsServer> serve_metrics(const Endpoint& endpoint) const;
+
+    std::filesystem::path pins_;
+    std::shared_ptr<const Running> running_;
+    std::optional<Responder> responder_;
+    std::unique_ptr<MetricsServer> metrics_;
+    OffenderLog offenders_;
+};
+
+} // namespace weir
