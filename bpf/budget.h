@@ -118,12 +118,15 @@ INLINE void set_rank(struct weir_budget_set* set, __u32 way, __u64 standing, __u
         standing | expiry << WEIR_RANK_EXPIRY_SHIFT | WEIR_RANK_LOCK | (hash & WEIR_RANK_TAG);
 }
 
-/* Fills in the charge's results. An event that finds no slot passes. */
-INLINE void budget_spend(struct work* work, struct charge* charge, const struct weir_rule* rule) {
+/* Fills in the results of work->charge. An event that finds no slot passes. */
+STAGE int budget_spend(struct work* work, struct weir_rule* rule) {
+    if (!work || !rule)
+        return 0;
+    struct charge* charge = &work->charge;
     charge->refused_until_ns = 0;
     struct weir_budget_set* set = lock_set(charge->hash);
     if (!set)
-        return;
+        return 0;
     const bool proved = rule->count == WEIR_REQUESTS;
     bool went_over = false;
     __u32 way = claim_way(set, &charge->id, charge->scope, charge->hash, proved, charge->now_ns);
@@ -142,6 +145,7 @@ INLINE void budget_spend(struct work* work, struct charge* charge, const struct 
         charge->refused_until_ns = spend_from(slot, rule, charge->amount, charge->now_ns);
         went_over = was_under && charge->refused_until_ns;
         charge->opened = slot->opened;
+        charge->offered = slot->offered;
         standing = smaller((standing & WEIR_RANK_EVENTS) + WEIR_RANK_EVENT, WEIR_RANK_EVENTS) |
                    (proved ? WEIR_RANK_PROVED : 0) |
                    (charge->refused_until_ns ? WEIR_RANK_OVER : 0);
@@ -150,6 +154,7 @@ INLINE void budget_spend(struct work* work, struct charge* charge, const struct 
     unlock_set(set);
     if (went_over)
         report_offender(work, charge);
+    return 0;
 }
 
 /* Says what budget_spend would, and writes nothing. */
@@ -164,14 +169,15 @@ INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
         charge->refused_until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
 }
 
-INLINE void budget_refund(const struct charge* charge, const struct weir_rule* rule) {
-    struct weir_budget_set* set = lock_set(charge->hash);
+STAGE int budget_refund(struct charge* charge, struct weir_rule* rule) {
+    struct weir_budget_set* set = charge && rule ? lock_set(charge->hash) : NULL;
     if (!set)
-        return;
+        return 0;
     const __u32 way = find_way(set, &charge->id, charge->scope, charge->hash);
     if (way != NO_WAY)
         return_units(&set->slots[any_way(way)], rule, charge->amount);
     unlock_set(set);
+    return 0;
 }
 
 /* Adds refusals that were decided elsewhere to their window's count, if it is still open. */

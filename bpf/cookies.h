@@ -31,35 +31,10 @@ struct {
     __type(value, struct cookie_sources);
 } cookie_sources SEC(".maps");
 
-INLINE __u64 rotate(__u64 word, int bits) { return word << bits | word >> (64 - bits); }
-
-INLINE void sip_round(__u64 v[4]) {
-    v[0] += v[1];
-    v[2] += v[3];
-    v[1] = rotate(v[1], 13) ^ v[0];
-    v[3] = rotate(v[3], 16) ^ v[2];
-    v[0] = rotate(v[0], 32) + v[3];
-    v[2] += v[1];
-    v[1] = rotate(v[1], 17) ^ v[2];
-    v[3] = rotate(v[3], 21) ^ v[0];
-    v[2] = rotate(v[2], 32);
-}
-
-/* SipHash-1-3's rounds, on one word. Clients see cookies, so the tables' hash will not do. */
+/* Clients see cookies, so the tables' hash will not do. */
 STAGE int cookie_for(__u64 flow_hash, __u64 epoch) {
-    const __u64 k0 = settings.secret[4];
-    const __u64 k1 = settings.secret[5];
-    const __u64 word = flow_hash + epoch * 2;
-    __u64 v[4] = {k0 ^ 0x736f6d6570736575, k1 ^ 0x646f72616e646f6d, k0 ^ 0x6c7967656e657261,
-                  k1 ^ 0x7465646279746573 ^ word};
-    sip_round(v);
-    v[0] ^= word;
-    v[2] ^= 0xff;
-    sip_round(v);
-    sip_round(v);
-    sip_round(v);
-    return (int)(((v[0] ^ v[1] ^ v[2] ^ v[3]) & -(2 * COOKIE_EPOCH_BIT)) |
-                 (epoch & 1) * COOKIE_EPOCH_BIT);
+    const __u64 mac = weir_digest_of(flow_hash + epoch * 2, settings.secret[4], settings.secret[5]);
+    return (int)((mac & -(2 * COOKIE_EPOCH_BIT)) | (epoch & 1) * COOKIE_EPOCH_BIT);
 }
 
 INLINE __u32* cookie_mark_of(const struct packet* packet) {

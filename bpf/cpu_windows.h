@@ -44,13 +44,14 @@ INLINE bool refuse_from_memory(struct weir_cpu_window* window, struct charge* ch
     return false;
 }
 
-INLINE void remember_refusal(struct weir_cpu_window* window, const struct charge* charge,
-                             const struct weir_rule* rule, struct work* work, __u64 generation) {
+INLINE void remember_refusal(struct weir_cpu_window* window, const struct weir_rule* rule,
+                             struct work* work, __u64 generation) {
+    const struct charge* charge = &work->charge;
     const bool in_use = charge->now_ns < window->over_until_ns &&
                         charge->now_ns < window->refused_at_ns + CPU_WINDOW_IDLE_NS;
     if (in_use && !holds_key(window, charge)) {
         if (fits_crowd(charge, rule)) {
-            work->charge = *charge; /* A copy, so that the caller's can stay in registers. */
+
             work->crowds_until_ns = charge->now_ns + MAX_CROWD_NS;
             join_crowd(&work->charge, generation);
         }

@@ -3,6 +3,7 @@
 
 #include "clock.h"
 #include "hash.h"
+#include "open_heads.h"
 #include "set_lock.h"
 #include "tally.h"
 
@@ -46,7 +47,13 @@ INLINE struct flow* find_flow(__u64 hash) {
     return unproven(set ? find_in_set(set, hash) : NULL);
 }
 
+INLINE void close_head(struct flow* flow) {
+    if (flow->client.flags & CLIENT_HEAD_OPEN)
+        drop_open_head(flow->hash);
+}
+
 INLINE void forget_flow(struct flow* flow) {
+    close_head(flow);
     flow->hash = 0;
     flow->seen_s = 0;
 }
@@ -84,6 +91,7 @@ STAGE int create_flow(struct work* work, enum flow_offer offer) {
     struct flow* flow = &set->ways[way];
     if (!flow_has_ended(flow))
         COUNT(flow_evicted);
+    close_head(flow);
     *flow = (struct flow){};
     flow->seen_s = weir_coarse(work->now_ns);
     flow->client = work->reading.client;

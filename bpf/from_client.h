@@ -48,7 +48,10 @@ STAGE int note_stray(struct xdp_md* context, struct work* work) {
 
 static long late_charge_step(__u64 step, struct request_loop* loop) {
     COUNT(charged_late);
-    judge_request(loop->work, loop->ruleset, HEAR_LATE);
+    struct client_side* client = &loop->flow->client;
+    const enum sight sight = client->flags & CLIENT_PICKED_UP ? SIGHT_OPAQUE : SIGHT_BLIND;
+    client->flags &= ~CLIENT_PICKED_UP;
+    judge_unread(loop->work, loop->ruleset, sight, HEAR_LATE);
     return GO_ON;
 }
 
@@ -73,7 +76,7 @@ INLINE void learn_from_server(struct work* work, struct weir_ruleset* ruleset, s
     if (unseen > 0)
         client->next = flow->server.acked;
     if (unpaid > 0) {
-        struct request_loop loop = {.work = work, .ruleset = ruleset};
+        struct request_loop loop = {.work = work, .ruleset = ruleset, .flow = flow};
         client->requests += unpaid;
         bpf_loop(smaller(unpaid, MAX_LATE_CHARGES), late_charge_step, &loop, 0);
     }
@@ -114,7 +117,7 @@ STAGE int take_unframed_segment(struct work* work, struct weir_ruleset* ruleset,
     const bool is_http =
         (client->flags & CLIENT_SPOKE_HTTP) || (flow->server.flags & SERVER_SPOKE_HTTP);
     if (is_http && begins_turn(flow) && server_is_idle(flow, client)) {
-        if (judge_request(work, ruleset, HEAR_SPEND))
+        if (judge_unread(work, ruleset, SIGHT_BLIND, HEAR_SPEND))
             return refuse_segment(work, flow);
         client->requests = flow->server.responses + 1;
     }
@@ -146,6 +149,7 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
     /* The other fragments go by unread. */
     if ((packet->traits & TRAIT_FIRST_FRAGMENT) && work->reading.client.mode == FLOW_FRAMED)
         lose_place(&work->reading.client, flow);
+    keep_open_head(work);
     if (flow->hash == work->flow_hash)
         *client = work->reading.client;
     return XDP_PASS;
@@ -171,9 +175,7 @@ INLINE int pass_unproved(const struct packet* packet) {
 }
 
 /* For any packet but a SYN. */
-STAGE int follow_client(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset) {
-    if (!work || !ruleset)
-        return XDP_PASS;
+INLINE int follow_client(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset) {
     const struct packet* packet = &work->packet;
     struct flow* flow = find_flow(work->flow_hash);
     if (!flow) {
@@ -196,8 +198,10 @@ STAGE int follow_client(struct xdp_md* context, struct work* work, struct weir_r
         return pass_unproved(packet);
 
     flow->seen_s = weir_coarse(work->now_ns);
-    if ((packet->tcp_flags & TCP_RST) && packet->seq == flow->client.next)
+    if ((packet->tcp_flags & TCP_RST) && packet->seq == flow->client.next) {
         flow->server.flags |= SERVER_CLOSED;
+        close_head(flow);
+    }
     if (seq_distance(packet->ack, flow->client_acked) > 0 &&
         seq_distance(packet->ack, flow->server.next) <= 0)
         flow->client_acked = packet->ack;

@@ -36,6 +36,7 @@ STAGE int pick_up_flow(struct work* work) {
     start_sides(work, work->packet.ack, work->packet.seq, FLOW_UNSYNCHRONISED);
     /* A request that was not seen to pass may have been charged before its flow was evicted. */
     work->reading.client.requests = handshake->flags & HANDSHAKE_STRAY_REQUEST ? 0 : 1;
+    work->reading.client.flags = handshake->flags & HANDSHAKE_STRAY_REQUEST ? CLIENT_PICKED_UP : 0;
     create_flow(work, OFFER_NONE);
     release_handshake(handshake);
     return END(picked_up, 0);
@@ -69,8 +70,10 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
     }
     if (kind & TCP_RST) {
         /* A forged packet draws a reset too, but not at the flow's own sequence number. */
-        if (packet->seq == flow->server.next)
+        if (packet->seq == flow->server.next) {
             flow->server.flags |= SERVER_CLOSED;
+            close_head(flow);
+        }
         return true;
     }
 
@@ -85,6 +88,7 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
     if ((packet->tcp_flags & TCP_FIN) && segment_end(packet) == flow->server.next) {
         flow->server.next++;
         flow->server.flags |= SERVER_CLOSED | SERVER_UNTIL_CLOSE;
+        close_head(flow);
     }
     return true;
 }

@@ -49,7 +49,9 @@ enum http_event {
     HTTP_NOTHING,
     HTTP_FIRST_LINE, /* The request line or status line is known to be HTTP/1.x. */
     HTTP_HEAD_ENDED, /* The caller must now call http_begin_body. */
+    HTTP_CHUNKS_ENDED,
     HTTP_NOT_HTTP,
+    HTTP_NO_VERSION, /* Not HTTP/1.x either, but a server may answer it, as HTTP/0.9. */
 };
 
 struct http_framer {
@@ -105,6 +107,11 @@ INLINE enum http_event http_give_up(struct http_framer* framer) {
     return HTTP_NOT_HTTP;
 }
 
+INLINE enum http_event http_lacks_version(struct http_framer* framer) {
+    http_give_up(framer);
+    return HTTP_NO_VERSION;
+}
+
 INLINE void http_await_message(struct http_framer* framer) {
     framer->flags &= HTTP_IS_RESPONSE;
     framer->number = 0;
@@ -114,6 +121,11 @@ INLINE void http_await_message(struct http_framer* framer) {
 INLINE bool http_in_request_line(const struct http_framer* framer) {
     const __u8 state = framer->state;
     return (state >= HTTP_METHOD && state <= HTTP_VERSION) || state == HTTP_TARGET;
+}
+
+INLINE bool http_in_head(const struct http_framer* framer) {
+    return framer->state != HTTP_REQUEST_START && framer->state != HTTP_LOST &&
+           !(framer->flags & HTTP_IN_CHUNKS);
 }
 
 INLINE enum http_event http_method(struct http_framer* framer, __u8 c) {
@@ -131,8 +143,8 @@ INLINE enum http_event http_method(struct http_framer* framer, __u8 c) {
 }
 
 INLINE enum http_event http_version(struct http_framer* framer, __u8 c) {
-    if (c == ' ' && framer->matched == 0 && framer->state == HTTP_VERSION)
-        return HTTP_NOTHING;
+    if (c <= ' ' && framer->matched == 0 && framer->state == HTTP_VERSION)
+        return c == ' ' ? HTTP_NOTHING : http_lacks_version(framer);
     if (c != HTTP_TEXTS.version[framer->matched & 7])
         return http_give_up(framer);
     if (++framer->matched < 7)
@@ -268,11 +280,10 @@ INLINE enum http_event http_byte(struct http_framer* framer, __u8 state, __u8 c)
     case HTTP_CHUNK_SIZE:
         return http_chunk_size(framer, c);
     case HTTP_TRAILER_START:
-        if (c == '\n')
-            http_await_message(framer);
-        else if (c != '\r')
-            http_enter(framer, HTTP_TRAILER);
-        return HTTP_NOTHING;
+        if (c != '\n')
+            return c == '\r' ? HTTP_NOTHING : http_enter(framer, HTTP_TRAILER);
+        http_await_message(framer);
+        return HTTP_CHUNKS_ENDED;
     default:
         return http_give_up(framer);
     }
@@ -281,7 +292,7 @@ INLINE enum http_event http_byte(struct http_framer* framer, __u8 state, __u8 c)
 INLINE enum http_event http_delimiter(struct http_framer* framer, __u8 c) {
     switch (framer->state) {
     case HTTP_TARGET:
-        return c == ' ' ? http_enter(framer, HTTP_VERSION) : http_give_up(framer);
+        return c == ' ' ? http_enter(framer, HTTP_VERSION) : http_lacks_version(framer);
     case HTTP_REST_OF_LINE:
         return http_enter(framer, HTTP_FIELD_START);
     case HTTP_CHUNK_EXTENSION:
@@ -309,13 +320,15 @@ INLINE __u32 text_index(__u32 at) {
     return at & (TEXT_BYTES - 1);
 }
 
-/* Moves toward the next LF or `other`, eight bytes at a time. Returns it once passed, else -1. */
-INLINE int text_seek(struct http_text* text, __u8 other) {
+/* Moves toward the next LF, `one` or `other`, eight bytes at a time. Returns it once passed, else
+ * -1. */
+INLINE int text_seek(struct http_text* text, __u8 one, __u8 other) {
     const __u32 end = text->end;
     __u32 at = text->at;
     for (int words = 0; words < WORDS_PER_STEP && at < end; words++, at += 8) {
         const __u64 word = raw64(text->bytes + text_index(at));
-        const __u64 marks = bytes_equal(word, '\n') | bytes_equal(word, other);
+        const __u64 marks =
+            bytes_equal(word, '\n') | bytes_equal(word, one) | bytes_equal(word, other);
         if (!marks)
             continue;
         at += first_marked_byte(marks);
@@ -345,7 +358,7 @@ STAGE int http_step(struct http_framer* framer, struct http_text* text) {
     const __u8 state = LOAD(framer->state);
     if (state < HTTP_TARGET)
         return HTTP_NOTHING;
-    const int delimiter = text_seek(text, state == HTTP_TARGET ? ' ' : '\n');
+    const int delimiter = text_seek(text, '\n', state == HTTP_TARGET ? ' ' : '\n');
     return delimiter < 0 ? HTTP_NOTHING : http_delimiter(framer, delimiter);
 }
 

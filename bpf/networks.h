@@ -80,13 +80,13 @@ STAGE int learn_address(struct known_address* known, struct work* work,
         known->network.rules = is_source ? ruleset->any_source : ruleset->any_destination;
         known->network.standing = 0;
     }
-    if (is_source && !(known->network.standing & WEIR_ALLOWED))
+    if (is_source && !known->network.standing)
         apply_overrides(known, &key, work->now_ns);
     return 0;
 }
 
-INLINE const struct weir_network* find_network(struct work* work, struct weir_ruleset* ruleset,
-                                               const struct weir_address* address, __u32 space) {
+INLINE const struct known_address* find_address(struct work* work, struct weir_ruleset* ruleset,
+                                                const struct weir_address* address, __u32 space) {
     const __u64 spread = stir((address->words[0] ^ address->words[1]) + settings.secret[1] + space);
     struct known_address* known = element(&cpu_addresses, (spread >> 54) % CPU_ADDRESSES);
     if (!known)
@@ -97,22 +97,28 @@ INLINE const struct weir_network* find_network(struct work* work, struct weir_ru
         known->key.address = *address;
         learn_address(known, work, ruleset);
     }
-    return &known->network;
+    return known;
 }
 
-/* Narrows work->rules to those whose `sources` hold the client, and notes its standing. */
+/* Notes the client's standing, and narrows work->rules to those whose `sources` hold it. */
 INLINE void place_client(struct work* work, struct weir_ruleset* ruleset) {
-    const struct weir_network* network =
-        find_network(work, ruleset, &work->client.address, WEIR_SOURCE + work->client.family);
-    if (!network)
+    const struct known_address* known =
+        find_address(work, ruleset, &work->client.address, WEIR_SOURCE + work->client.family);
+    if (!known)
         return;
-    work->client.standing = network->standing;
-    intersect(&work->rules, &work->rules, &network->rules);
+    /* A proxy has no standing of its own: each of its requests is placed by its client. */
+    work->is_proxied = known->network.standing & WEIR_TRUSTED;
+    if (work->is_proxied) {
+        intersect(&work->rules, &work->rules, &ruleset->by_count[WEIR_REQUESTS]);
+        return;
+    }
+    work->client.standing = known->network.standing;
+    intersect(&work->rules, &work->rules, &known->network.rules);
 }
 
 /* Likewise for `destinations`. Returns whether any rule is left. */
 INLINE bool place_destination(struct work* work, struct weir_ruleset* ruleset) {
-    const struct weir_network* network = find_network(work, ruleset, &work->packet.destination,
-                                                      WEIR_DESTINATION + work->packet.family);
-    return network && intersect(&work->rules, &work->rules, &network->rules);
+    const struct known_address* known = find_address(work, ruleset, &work->packet.destination,
+                                                     WEIR_DESTINATION + work->packet.family);
+    return known && intersect(&work->rules, &work->rules, &known->network.rules);
 }

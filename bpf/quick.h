@@ -10,15 +10,15 @@
 
 #define UNDECIDED (-1)
 
-INLINE int try_lone_rule(const struct plain_packet* plain, const struct weir_ruleset* ruleset,
+INLINE int try_lone_rule(const struct plain_packet* plain, struct weir_ruleset* ruleset,
                          __u32 index) {
-    const struct weir_rule* rule = rule_at(ruleset, index);
+    struct weir_rule* rule = rule_at(ruleset, index);
     const struct weir_switches* live = element(&switches, 0);
     struct work* work = element(&workbench, 0);
     if (!live || !work)
         return UNDECIDED;
     const struct weir_address source = plain_source(plain);
-    struct charge charge;
+    struct charge charge = {};
     charge_address(&charge, rule, &source, &rule->prefix[plain->family], plain->family,
                    plain->ip_bytes);
     read_coarse_time(work);
@@ -35,9 +35,11 @@ INLINE int try_lone_rule(const struct plain_packet* plain, const struct weir_rul
     if (!refuse_from_memory(window, &charge, rule, work, generation)) {
         if (has_networks)
             return UNDECIDED;
-        budget_spend(work, &charge, rule);
+        work->charge = charge;
+        budget_spend(work, rule);
+        charge.refused_until_ns = work->charge.refused_until_ns;
         if (charge.refused_until_ns)
-            remember_refusal(window, &charge, rule, work, generation);
+            remember_refusal(window, rule, work, generation);
     }
 
     struct weir_rule_tally* tally = tally_of(rule);
@@ -51,7 +53,7 @@ INLINE int try_lone_rule(const struct plain_packet* plain, const struct weir_rul
     return XDP_PASS;
 }
 
-INLINE int decide_plain(const struct plain_packet* plain, const struct weir_ruleset* ruleset) {
+INLINE int decide_plain(const struct plain_packet* plain, struct weir_ruleset* ruleset) {
     const struct weir_port_class* class =
         find_port_class(ruleset, plain->protocol, plain_destination_port(plain));
     if (!class)
@@ -60,7 +62,7 @@ INLINE int decide_plain(const struct plain_packet* plain, const struct weir_rule
 }
 
 INLINE int decide_quickly(const struct xdp_md* context) {
-    const struct weir_ruleset* ruleset = current_ruleset();
+    struct weir_ruleset* ruleset = current_ruleset();
     const struct weir_interface* interface =
         ruleset ? find_interface(ruleset, context->ingress_ifindex) : NULL;
     if (!interface || (interface->flags & WEIR_INTERFACE_RAW_IP))

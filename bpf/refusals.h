@@ -33,12 +33,14 @@ STAGE int refuse_segment(struct work* work, struct flow* flow) {
     if (!work || !flow)
         return XDP_DROP;
     flow->refused_until_ns = work->refusal.until_ns;
-    if (work->refusal.action == WEIR_DROP) {
+    /* A proxy that is left waiting holds it against the server, and so against every client. */
+    if (work->refusal.action == WEIR_DROP && !work->is_proxied) {
         flow->refused_seq = flow->client.next;
         flow->refused_generation = short_generation(work);
         return XDP_DROP;
     }
     flow->refused_seq = server_expects(flow);
+    close_head(flow);
     if (!answer_is_safe(work, flow)) {
         flow->fate = FATE_RESET;
         return END(reset,

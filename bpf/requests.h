@@ -1,7 +1,8 @@
 /* Finds the requests in one segment from the client, and charges them. */
 #pragma once
 
-#include "judge.h"
+#include "head_reader.h"
+#include "judge_request.h"
 #include "payload.h"
 
 enum purpose {
@@ -25,8 +26,8 @@ INLINE void lose_place(struct client_side* client, const struct flow* flow) {
 }
 
 /* Returns whether the request is refused. */
-INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset,
-                           const struct flow* flow) {
+INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset, const struct flow* flow,
+                           enum sight sight) {
     struct reading* reading = &work->reading;
     struct client_side* client = &reading->client;
     if (client->flags & CLIENT_DECIDED)
@@ -34,8 +35,10 @@ INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset,
     client->flags |= CLIENT_DECIDED;
     reading->requests++;
     if (reading->purpose == READ_TO_REFUND) {
-        if (reading->requests <= reading->refundable)
+        if (reading->requests <= reading->refundable) {
+            select_rules(work, ruleset, sight, false);
             judge_request(work, ruleset, HEAR_REFUND);
+        }
         return false;
     }
 
@@ -45,54 +48,124 @@ INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset,
         client->flags |= CLIENT_PIPELINED;
     client->requests++;
     client->turn_seq = flow->server.next;
-    if (!judge_request(work, ruleset, HEAR_SPEND))
+    if (!select_rules(work, ruleset, sight, true) && !judge_request(work, ruleset, HEAR_SPEND))
         return false;
     reading->result = READ_REFUSED;
     return true;
 }
 
-/* The first bytes of a connection make it opaque. Later ones only make the framer lose its place.
- */
-INLINE void leave_http(struct work* work, struct weir_ruleset* ruleset, const struct flow* flow) {
-    struct client_side* client = &work->reading.client;
-    if (client->flags & CLIENT_SPOKE_HTTP) {
-        lose_place(client, flow);
-        return;
+STAGE int note_proxy_protocol(struct xdp_md* context, struct work* work) {
+    if (!work)
+        return 0;
+    __u64 start = 0;
+    /* Its two versions begin "PROXY " and CR LF CR LF NUL CR. */
+    if (work->is_proxied &&
+        load_bytes(context, AT_XDP, work->packet.payload_offset, &start, 6, 6) &&
+        (start == 0x2059584f5250 || start == 0x0d000a0d0a0d))
+        COUNT(proxy_protocol);
+    return 0;
+}
+
+#define NO_DECISION (-1)
+
+/* Returns the sight with which the request is to be decided now, or NO_DECISION. */
+INLINE int take_event(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
+                      enum http_event event) {
+    struct reading* reading = &work->reading;
+    struct client_side* client = &reading->client;
+    const enum sight whole = reading->reads_heads ? SIGHT_HEAD : SIGHT_ADDRESS;
+    if (event == HTTP_FIRST_LINE) {
+        client->flags &= ~(CLIENT_ASKED_HEAD | CLIENT_ASKED_CONNECT);
+        client->flags |=
+            CLIENT_SPOKE_HTTP | (client->framer.flags & (HTTP_IS_HEAD | HTTP_IS_CONNECT));
+        return reading->reads_heads ? NO_DECISION : SIGHT_ADDRESS;
     }
-    client->mode = FLOW_OPAQUE;
-    if (work->reading.purpose == READ_TO_CHARGE)
-        judge_request(work, ruleset, HEAR_OPAQUE);
-    decide_request(work, ruleset, flow);
+    if (event == HTTP_HEAD_ENDED)
+        return whole;
+    if (event < HTTP_NOT_HTTP)
+        return NO_DECISION;
+    /* The first bytes of a connection make it opaque. Later ones only lose the framer its place. */
+    if (!(client->flags & CLIENT_SPOKE_HTTP)) {
+        client->mode = FLOW_OPAQUE;
+        if (reading->purpose == READ_TO_CHARGE) {
+            note_proxy_protocol(context, work);
+            judge_unread(work, ruleset, SIGHT_OPAQUE, HEAR_OPAQUE);
+        }
+    }
+    if (event == HTTP_NO_VERSION)
+        return whole;
+    return client->mode == FLOW_OPAQUE ? SIGHT_OPAQUE : NO_DECISION;
+}
+
+/* Has the head reader go over what the framer has read, before the text is replaced or judged. */
+INLINE void begin_catching_up(struct work* work, enum http_event event) {
+    struct reading* reading = &work->reading;
+    reading->held_event = event;
+    reading->is_catching_up = true;
+    reading->text_end = work->text.end;
+    work->text.end = work->text.at;
+    work->text.at = reading->head_at;
+}
+
+/* Returns the framer's next event, with the facts up to date if it ends a head. Or -1 at the end.
+ */
+STAGE int next_request_event(struct xdp_md* context, struct work* work,
+                             struct weir_ruleset* ruleset) {
+    if (!work || !ruleset)
+        return -1;
+    struct reading* reading = &work->reading;
+    struct http_framer* framer = &reading->client.framer;
+    struct http_text* text = &work->text;
+    if (reading->is_catching_up) {
+        if (read_head_text(&work->facts, &ruleset->head, text) == HEAD_ADDRESS)
+            take_forwarded_address(work, ruleset);
+        if (text->at < text->end)
+            return HTTP_NOTHING;
+        reading->is_catching_up = false;
+        reading->head_at = 0;
+        text->end = reading->text_end;
+        return reading->held_event;
+    }
+
+    if (!refill_text(context, AT_XDP, work, framer))
+        return -1;
+    if (!reading->reads_heads || (framer->flags & HTTP_IN_CHUNKS))
+        return http_step(framer, text);
+    if (framer->state == HTTP_REQUEST_START) {
+        work->facts.at = (struct head_progress){};
+        reading->head_at = text->at;
+    }
+    const int event = http_step(framer, text);
+    if (event < HTTP_HEAD_ENDED && text->at < text->end)
+        return event;
+    begin_catching_up(work, event);
+    return HTTP_NOTHING;
 }
 
 INLINE int read_request_text(struct xdp_md* context, struct work* work,
                              struct weir_ruleset* ruleset, struct flow* flow) {
     struct client_side* client = &work->reading.client;
-    struct http_framer* framer = &client->framer;
-    if (!refill_text(context, AT_XDP, work, framer)) {
-        /* Decided at its first byte: the server would log a head that is cut later as an error. */
-        if (http_in_request_line(framer))
-            decide_request(work, ruleset, flow);
-        return STOP;
-    }
-
-    switch (http_step(framer, &work->text)) {
-    case HTTP_FIRST_LINE:
-        client->flags &= ~(CLIENT_ASKED_HEAD | CLIENT_ASKED_CONNECT);
-        client->flags |= CLIENT_SPOKE_HTTP | (framer->flags & (HTTP_IS_HEAD | HTTP_IS_CONNECT));
-        return decide_request(work, ruleset, flow) ? STOP : GO_ON;
-    case HTTP_HEAD_ENDED:
-        client->flags &= ~CLIENT_DECIDED;
-        if (http_begin_body(framer))
-            return GO_ON;
-        lose_place(client, flow);
-        return STOP;
-    case HTTP_NOT_HTTP:
-        leave_http(work, ruleset, flow);
-        return STOP;
-    default:
+    const int event = next_request_event(context, work, ruleset);
+    if (event == HTTP_NOTHING)
         return GO_ON;
+    int sight = NO_DECISION;
+    if (event > 0)
+        sight = take_event(context, work, ruleset, event);
+    /* Decided at its first byte: the server would log a head that is cut later as an error. */
+    else if (!work->reading.reads_heads && http_in_request_line(&client->framer))
+        sight = SIGHT_ADDRESS;
+    if ((sight != NO_DECISION && decide_request(work, ruleset, flow, sight)) || event < 0)
+        return STOP;
+
+    if (event == HTTP_HEAD_ENDED) {
+        client->flags &= ~CLIENT_DECIDED;
+        http_begin_body(&client->framer);
     }
+    if (client->framer.state != HTTP_LOST)
+        return GO_ON;
+    if (client->mode == FLOW_FRAMED)
+        lose_place(client, flow);
+    return STOP;
 }
 
 static long request_step(__u64 step, struct request_loop* loop) {
@@ -130,6 +203,12 @@ INLINE void read_segment(struct request_loop* loop, enum purpose purpose) {
     work->reading.purpose = purpose;
     work->reading.result = READ_PASSED;
     work->reading.requests = 0;
+    work->reading.head_at = 0;
+    work->reading.is_catching_up = false;
+    work->reading.reads_heads =
+        work->is_proxied || any_of(&work->rules, &loop->ruleset->requests_by_head);
+    if (work->reading.reads_heads && http_in_head(&work->reading.client.framer))
+        restore_open_head(loop->ruleset->head.name_seed);
     start_reading(work,
                   smaller(loop->flow->client.next - work->packet.seq, work->packet.payload_bytes));
     bpf_loop(MAX_STEPS, request_step, loop, 0);
@@ -151,7 +230,19 @@ INLINE bool charge_segment(struct request_loop* loop) {
     read_segment(loop, READ_TO_REFUND);
     refuse_more(work, loop->ruleset, work->reading.requests - 1);
     unread->offered = work->reading.requests - 1 - work->reading.refundable;
-    if (unread->offered)
+    if (unread->offered && !work->refusal.is_ban)
         budget_add_refusals(unread);
     return true;
+}
+
+/* For a segment that has passed. */
+INLINE void keep_open_head(struct work* work) {
+    struct client_side* client = &work->reading.client;
+    if (work->reading.reads_heads && http_in_head(&client->framer)) {
+        client->flags |= CLIENT_HEAD_OPEN;
+        save_open_head();
+    } else if (client->flags & CLIENT_HEAD_OPEN) {
+        client->flags &= ~CLIENT_HEAD_OPEN;
+        drop_open_head(work->flow_hash);
+    }
 }

@@ -25,7 +25,7 @@ INLINE struct weir_ruleset* current_ruleset(void) {
     return inner ? element(inner, 0) : NULL;
 }
 
-INLINE const struct weir_rule* rule_at(const struct weir_ruleset* ruleset, __u64 index) {
+INLINE struct weir_rule* rule_at(struct weir_ruleset* ruleset, __u64 index) {
     OPAQUE(index);
     return &ruleset->rules[index % WEIR_MAX_RULES];
 }
@@ -62,6 +62,17 @@ INLINE bool intersect(struct weir_mask* result, const struct weir_mask* a,
     return any;
 }
 
+INLINE void unite(struct weir_mask* mask, const struct weir_mask* more) {
+#pragma unroll
+    for (int word = 0; word < WEIR_MASK_WORDS; word++)
+        mask->words[word] |= more->words[word];
+}
+
+INLINE bool any_of(const struct weir_mask* a, const struct weir_mask* b) {
+    struct weir_mask both;
+    return intersect(&both, a, b);
+}
+
 /* Indexed by a De Bruijn product, because BPF has no instruction that counts trailing zeros. */
 static const __u8 BIT_POSITIONS[64] = {
     0,  1,  48, 2,  57, 49, 28, 3,  61, 58, 50, 42, 38, 29, 17, 4,  62, 55, 59, 36, 53, 51,
@@ -79,4 +90,13 @@ INLINE int take_first_rule(struct weir_mask* mask) {
         return word * 64 + BIT_POSITIONS[((bits & -bits) * 0x03f79d71b4cb0a89ULL) >> 58];
     }
     return -1;
+}
+
+/* What trying the first of a set of rules comes to. */
+enum trial { TRIAL_PASSED, TRIAL_REFUSED, TRIAL_GOES_ON };
+
+INLINE enum trial trial_of(bool is_refused, const struct weir_mask* untried) {
+    if (is_refused)
+        return TRIAL_REFUSED;
+    return any_of(untried, untried) ? TRIAL_GOES_ON : TRIAL_PASSED;
 }

@@ -4,36 +4,32 @@
 
 #include "cookies.h"
 #include "handshakes.h"
-#include "judge.h"
+#include "judge_request.h"
 #include "payload.h"
 #include "refusals.h"
 #include "syn_budget.h"
 
-STAGE int rule_is_spent(struct work* work, struct weir_ruleset* ruleset, __u32 index) {
-    if (!work || !ruleset)
-        return false;
+STAGE int peek_at_next_rule(struct work* work, struct weir_ruleset* ruleset) {
+    const int index = work && ruleset ? take_first_rule(&work->untried) : -1;
+    if (index < 0)
+        return TRIAL_PASSED;
     const struct weir_rule* rule = rule_at(ruleset, index);
     prepare_charge(work, rule);
     budget_peek(&work->charge, rule);
     if (work->charge.refused_until_ns)
         note_refusing_rule(work, rule, index);
-    return work->charge.refused_until_ns != 0;
+    return trial_of(work->charge.refused_until_ns, &work->untried);
 }
 
 /* Returns whether one of `among` would refuse the client now, and charges nothing. */
 STAGE int find_spent_rule(struct work* work, struct weir_ruleset* ruleset,
                           struct weir_mask* among) {
-    if (!work || !among)
+    if (!work || !among || !intersect(&work->untried, &work->rules, among))
         return false;
-    intersect(&work->untried, &work->rules, among);
-    for (int tried = 0; tried < WEIR_MAX_RULES; tried++) {
-        const int index = take_first_rule(&work->untried);
-        if (index < 0)
-            break;
-        if (rule_is_spent(work, ruleset, index))
-            return true;
-    }
-    return false;
+    int trial = TRIAL_GOES_ON;
+    for (int tried = 0; tried < WEIR_MAX_RULES && trial == TRIAL_GOES_ON; tried++)
+        trial = peek_at_next_rule(work, ruleset);
+    return trial == TRIAL_REFUSED;
 }
 
 /*
@@ -54,8 +50,8 @@ STAGE int refuse_turned_away(struct work* work, struct weir_ruleset* ruleset, in
     if (!is_first || ruleset->rules[work->refusal.rule].count != WEIR_REQUESTS)
         return 0;
     if (is_opaque)
-        judge_request(work, ruleset, HEAR_OPAQUE);
-    judge_request(work, ruleset, HEAR_SPEND);
+        judge_unread(work, ruleset, SIGHT_ADDRESS, HEAR_OPAQUE);
+    judge_unread(work, ruleset, SIGHT_ADDRESS, HEAR_SPEND);
     work->refusal.action = WEIR_REJECT;
     return 0;
 }

@@ -25,6 +25,7 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
         count_traits(packet->traits);
 
     work->client = (struct client){.address = packet->source, .family = packet->family};
+    work->is_proxied = false;
     if ((ruleset->flags & WEIR_HAS_SOURCES) || live->overrides)
         place_client(work, ruleset);
     if (work->client.standing & WEIR_ALLOWED) {
@@ -35,6 +36,9 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
     }
     if (work->client.standing & WEIR_BANNED)
         return END(banned, XDP_DROP);
+
+    if (work->is_proxied)
+        work->port_flags &= WEIR_PORT_REQUESTS;
 
     if (is_later_fragment)
         return judge_later_fragment(work, ruleset) ? XDP_DROP : END(later_fragment, XDP_PASS);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "flow.h"
+#include "head_facts.h"
 #include "kernel.h"
 #include "packet.h"
 #include "weir/budget.h"
@@ -22,6 +23,7 @@ struct charge {
     __u64 amount;
     __u64 now_ns;
     __u64 refused_until_ns; /* Result: zero if it passed. */
+    __u64 offered;          /* Result: the key's count. */
     __u32 scope;
     __u32 opened; /* Result: the window that it fell in. */
 };
@@ -31,6 +33,19 @@ struct refusal {
     __u16 status;
     __u8 rule;
     __u8 action;
+    __u8 is_ban; /* Of a client behind a proxy; there is no rule. */
+};
+
+/* One request on its way through the rules. */
+struct request {
+
+    struct weir_mask matched;
+    struct weir_mask excepted;
+    __u64 host_hash;
+    __u64 path_hash;
+    __u64 digest;
+    __u64 has_head;
+    struct weir_label label;
 };
 
 /* What becomes of the packet. */
@@ -52,6 +67,11 @@ struct reading {
     __u32 loaded;                  /* Payload bytes skipped, or copied into the text. */
     __u32 requests;
     __u32 refundable;
+    __u32 head_at;   /* Where in the text the head reader is. */
+    __u32 text_end;  /* Kept here while the head reader catches up with the framer. */
+    __u8 held_event; /* The framer's, likewise. */
+    __u8 is_catching_up;
+    __u8 reads_heads;
     __u8 purpose;
     __u8 result;
 };
@@ -91,6 +111,7 @@ struct work {
     __u32 port_flags;
     __u32 interface_flags;
     __u32 tickets_issued;
+    __u32 is_proxied;
     __u32 offenders_reported; /* In the second of the last one. */
     struct weir_offender offender;
     struct client client;
@@ -102,7 +123,9 @@ struct work {
     struct reading reading;
     struct tcp_options options;
     struct reply reply;
+    struct request request;
     struct http_text text;
+    struct head_facts facts;
 };
 
 struct {

@@ -8,9 +8,24 @@
 
 /* A scope is a rule's counts_id above one of these. */
 #define WEIR_KIND_BITS 3
-enum weir_key_kind { WEIR_KEY_IPV4 = WEIR_IPV4, WEIR_KEY_IPV6 = WEIR_IPV6 };
+enum weir_key_kind {
+    WEIR_KEY_IPV4 = WEIR_IPV4,
+    WEIR_KEY_IPV6 = WEIR_IPV6,
+    WEIR_KEY_EVERYBODY,
+    WEIR_KEY_DIGEST,      /* In the id's second word. */
+    WEIR_KEY_IPV4_DIGEST, /* ...behind an address, or the first half of one. */
+    WEIR_KEY_IPV6_DIGEST,
+};
 
 WEIR_INLINE __u32 weir_kind_of(__u32 scope) { return scope % (1 << WEIR_KIND_BITS); }
+
+/* Turns the key of an address into that of a request from it. */
+WEIR_INLINE void weir_add_digest(struct weir_address* id, __u32* scope, bool keeps_address,
+                                 __u64 digest) {
+    id->words[0] = keeps_address ? id->words[0] : 0;
+    id->words[1] = (keeps_address ? id->words[1] : 0) ^ digest;
+    *scope = keeps_address ? *scope | WEIR_KEY_IPV4_DIGEST : *scope | WEIR_KEY_DIGEST;
+}
 
 struct weir_slot {
     struct weir_address id;

@@ -1,7 +1,7 @@
 /* The compiled rules. Userspace builds a whole new ruleset and swaps it in with one update. */
 #pragma once
 
-#include "weir/layout.h"
+#include "weir/requests.h"
 
 #define WEIR_MAX_RULES 256
 #define WEIR_MASK_WORDS 4
@@ -24,6 +24,13 @@ enum weir_rule_flag {
     WEIR_RULE_CROWDS = 1 << 2, /* Its IPv4 offenders fit in a weir_crowd. */
 };
 
+enum weir_key_part {
+    WEIR_KEY_HAS_IP = 1 << 0,
+    WEIR_KEY_HAS_HOST = 1 << 1,
+    WEIR_KEY_HAS_PATH = 1 << 2,
+    WEIR_KEY_HAS_REQUEST = 1 << 3, /* Either of those two, or a field. */
+};
+
 struct weir_rule {
     struct weir_address prefix[2]; /* By family: the bits that make one client. */
     struct weir_address mapped_prefix;
@@ -31,15 +38,17 @@ struct weir_rule {
     __u64 window_ns;
     __u64 penalty_ns;
     __u64 pace;      /* A bucket's nanoseconds per unit << WEIR_PACE_SHIFT; 0 in a fixed window. */
-    __u32 counts_id; /* Stays the same for as long as the rule keeps its counts. */
+    __u32 scopes[2]; /* By family: that of a key which is only an address. */
+    __u32 fields;    /* Those in its key. */
     __u16 tally;     /* Index into weir_tally.rules. */
     __u16 status;
     __u8 count;
     __u8 action;
     __u8 flags;
-    __u8 unused[5];
+    __u8 key;
+    __u8 unused[4];
 };
-WEIR_ASSERT_SIZE(weir_rule, 96);
+WEIR_ASSERT_SIZE(weir_rule, 104);
 
 enum weir_port_flag {
     WEIR_PORT_REQUESTS = 1 << 0,
@@ -85,9 +94,18 @@ struct weir_ruleset {
      */
     struct weir_mask limiting_requests_by_address;
     struct weir_mask rejecting_by_address;
+    struct weir_mask requests_by_address;
+    struct weir_mask requests_by_head;
+    struct weir_mask requests_unconditional;
+    struct weir_mask with_methods;
+    struct weir_mask with_hosts;
+    struct weir_mask with_paths;
+    struct weir_mask reading_host; /* For a condition or a key. */
+    struct weir_mask reading_path;
     struct weir_mask any_source;      /* The rules for a source in no listed network. */
     struct weir_mask any_destination; /* Likewise. */
     struct weir_rule rules[WEIR_MAX_RULES];
+    struct weir_head_rules head;
     struct weir_interface interfaces[WEIR_INTERFACE_SLOTS];
     struct weir_port_class classes[WEIR_PORT_CLASSES];
     __u16 class_of_port[2][65536];
@@ -111,6 +129,7 @@ WEIR_ASSERT_SIZE(weir_network_key, 24);
 enum weir_standing {
     WEIR_ALLOWED = 1 << 0,
     WEIR_BANNED = 1 << 1,
+    WEIR_TRUSTED = 1 << 2,
 };
 
 /* Includes what the enclosing networks say, so the longest match is the whole answer. */

@@ -50,7 +50,13 @@
     X(syn_budget_spent)                                                                            \
     X(answered_late)                                                                               \
     X(handed_over)                                                                                 \
-    X(went_over)
+    X(went_over)                                                                                   \
+    X(key_missing)                                                                                 \
+    X(key_ambiguous)                                                                               \
+    X(head_lost)                                                                                   \
+    X(proxied)                                                                                     \
+    X(proxy_itself)                                                                                \
+    X(proxy_protocol)
 
 #define WEIR_OUTCOME_ENUMERATOR(name) weir_outcome_##name,
 enum weir_outcome { WEIR_OUTCOMES(WEIR_OUTCOME_ENUMERATOR) WEIR_OUTCOME_COUNT };

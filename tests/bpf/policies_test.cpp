@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "datapath/overrides.h"
+#include "datapath/reset.h"
 #include "datapath/source_view.h"
 #include "support/connection.h"
 
@@ -18,8 +19,8 @@ SourceView view(const Gateway& gateway) {
 }
 
 std::size_t reset(Gateway& gateway, const char* network) {
-    return reset_source(gateway.sandbox().engine(), gateway.sandbox().manifest(),
-                        parse_network(network));
+    return reset_keys(gateway.sandbox().engine(),
+                      keys_of(gateway.sandbox().manifest(), parse_network(network)));
 }
 
 TEST(Observe, RefusesNothingAndLeavesLaterRulesTheirSay) {

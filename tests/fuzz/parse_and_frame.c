@@ -1,9 +1,10 @@
-/* libFuzzer's target for the packet parser and the HTTP framer, compiled for the host. */
+/* libFuzzer's target for the packet parser, the HTTP framer and the head reader, compiled for the
+ * host. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "http_framer.h"
+#include "head_reader.h"
 #include "plain_packet.h"
 
 static void require(bool holds) {
@@ -60,12 +61,55 @@ static uint64_t frame_in_pieces(const uint8_t* data, size_t size, size_t piece, 
     return digest * 1000003 + framer.state + framer.skip * 256;
 }
 
+static void want(struct weir_head_rules* rules, enum weir_name_kind kind, const char* text,
+                 struct weir_name name) {
+    name.hash = weir_roll(rules->name_seed, kind);
+    for (const char* at = text; *at; at++)
+        name.hash = weir_roll(name.hash, *at);
+    rules->names[weir_name_slot(name.hash)] = name;
+}
+
+static void gather_in_pieces(const uint8_t* data, size_t size, size_t piece,
+                             struct head_facts* facts) {
+    static struct weir_head_rules rules = {.header_initials = ~0ULL, .reads_query = true};
+    want(&rules, WEIR_HEADER, "h", (struct weir_name){.role = WEIR_ROLE_HOST});
+    want(&rules, WEIR_HEADER, "c", (struct weir_name){.role = WEIR_ROLE_COOKIE});
+    want(&rules, WEIR_HEADER, "f", (struct weir_name){.role = WEIR_ROLE_FORWARDED, .field = 1});
+    want(&rules, WEIR_COOKIE, "k", (struct weir_name){.field = 2});
+    want(&rules, WEIR_QUERY, "k", (struct weir_name){.field = WEIR_MAX_FIELDS});
+    struct http_text text;
+    memset(text.bytes, piece % 2 ? '\n' : ';', sizeof(text.bytes));
+    memset(facts, 0, sizeof(*facts));
+    for (size_t start = 0; start < size; start += piece) {
+        text.at = 0;
+        text.end = smaller(piece, size - start);
+        memcpy(text.bytes, data + start, text.end);
+        while (text.at < text.end) {
+            if (read_head_text(facts, &rules, &text) == HEAD_ADDRESS) {
+                facts->client_family = finish_address(&facts->forwarded, &facts->client);
+                memset(&facts->forwarded, 0, sizeof(facts->forwarded));
+            }
+            require(facts->at.segment_start <= facts->at.path_length &&
+                    facts->at.path_length <= PATH_ROOM);
+        }
+    }
+}
+
+static void check_head_reader(const uint8_t* data, size_t size, size_t piece) {
+    struct head_facts cut;
+    struct head_facts whole;
+    gather_in_pieces(data, size, piece, &cut);
+    gather_in_pieces(data, size, TEXT_BYTES, &whole);
+    require(memcmp((const void*)&cut, (const void*)&whole, sizeof(cut)) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (size < 2)
         return 0;
     const bool variant = data[0] & 1;
     const size_t piece = 1 + data[0] / 2;
     check_short_cut(data + 1, size - 1);
+    check_head_reader(data + 1, size - 1, piece);
     check_parser(data + 1, size - 1, variant);
     require(frame_in_pieces(data + 1, size - 1, piece, variant) ==
             frame_in_pieces(data + 1, size - 1, TEXT_BYTES, variant));

@@ -31,7 +31,10 @@ def chromium(node, url, *options):
 
 
 def by_chromium(node, url):
-    return int(re.search(r"HTTP ERROR (\d+)", chromium(node, url, "--dump-dom"))[1])
+    """Headless, it will not dump its own page for a status without a body, so its log is read."""
+    log = node.home / "network.json"
+    chromium(node, url, "--dump-dom", f"--log-net-log={log}")
+    return int(re.search(r'"HTTP/1.1 (\d+)', log.read_text())[1])
 
 
 def secured(certificate, name, version=None):

@@ -54,6 +54,17 @@ TEST(Config, ErrorsNameTheFileLineKeyAndRemedy) {
         {web_rule("limit = 1") + web_rule("limit = 2"), "give each its own name"},
         {udp_rule("count = 'requests'"), "only tcp has requests"},
         {udp_rule("limit = 1\naction = 'reject'"), "only tcp can be answered"},
+        {web_rule("limit = 1\nkey = ['user']"), "use ip, host, path, header:NAME"},
+        {web_rule("limit = 1\nkey = ['cookie:']"), "use ip, host, path, header:NAME"},
+        {web_rule("limit = 1\nkey = ['ip', 'IP']"), "named twice"},
+        {web_rule("limit = 1\npaths = ['login']"), "write a path like"},
+        {web_rule("limit = 1\npaths = ['/a/*/b']"), "* only at its end"},
+        {web_rule("limit = 1\npaths = ['/a/../b']"), "would never match"},
+        {web_rule("limit = 1\npaths = ['/" + std::string(1024, 'a') + "']"), "limit of 1024 bytes"},
+        {web_rule("limit = 1\nhosts = ['a.test:80']"), "without a scheme or a port"},
+        {web_rule("limit = 1\nmethods = ['GET,POST']"), "is not a method"},
+        {web_rule("limit = 1\nports = [443]\nkey = ['host']"), "docs/https.md"},
+        {web_rule("limit = 1\ncount = 'connections'\npaths = ['/']"), "docs/https.md"},
         {"xdp_mode = 'fast'", "use one of auto, native, generic"},
         {"allow = ['10.1.2.3/8']", "write 10.0.0.0/8 for the network"},
         {"capacity = 16777217", "from 1 to 16777216"},
@@ -90,14 +101,16 @@ TEST(Config, TakesItsStatedLimitsAndNoMore) {
 }
 
 TEST(Config, ReadsBackAsWritten) {
-    const Config config =
-        config_of("xdp_mode = 'native'\ncapacity = 9\nallow = ['10.0.0.0/8', '::1']\n" +
-                  rule("name = 'caf\xc3\xa9 \"x\" \\'\nports = [80, '8000-8099']\nlimit = "
-                       "7\nwindow = '1.5s'\nalgorithm = 'bucket'\nburst = 9\n"
-                       "penalty = '1h'\nstatus = 429\nipv4_prefix = 24\nipv6_prefix = "
-                       "48\ninterfaces = ['here']\nsources = ['192.0.2.0/24']\n"
-                       "except_sources = ['192.0.2.1']\ndestinations = ['::2']") +
-                  rule("protocol = 'icmp'\nlimit = 1\ncount = 'bytes'\naction = 'observe'"));
+    const Config config = config_of(
+        "xdp_mode = 'native'\ncapacity = 9\nallow = ['10.0.0.0/8', '::1']\n" +
+        rule("name = 'caf\xc3\xa9 \"x\" \\'\nports = [80, '8000-8099']\nlimit = "
+             "7\nwindow = '1.5s'\nalgorithm = 'bucket'\nburst = 9\n"
+             "penalty = '1h'\nstatus = 429\nipv4_prefix = 24\nipv6_prefix = "
+             "48\ninterfaces = ['here']\nsources = ['192.0.2.0/24']\n"
+             "except_sources = ['192.0.2.1']\ndestinations = ['::2']") +
+        web_rule("name = 'keyed'\nlimit = 1\nkey = ['path', 'cookie:a']\nmethods = ['get']\nhosts "
+                 "= ['*.a.test']\npaths = ['/a%2a', '/b*']\nexcept_paths = ['/bb']") +
+        rule("protocol = 'icmp'\nkey = []\nlimit = 1\ncount = 'bytes'\naction = 'observe'"));
     EXPECT_EQ(parse_config(write_toml(config), "written"), config);
 }
 

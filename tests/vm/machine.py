@@ -1,5 +1,6 @@
 """Debian's own kernels under qemu, without hardware help."""
 
+import lzma
 import re
 import shutil
 import subprocess
@@ -32,8 +33,10 @@ class Initramfs:
                       "mount -t devtmpfs dev /dev", "mount -t bpf bpf /sys/fs/bpf"]
         self.add("/bin/busybox")
         for module in kernel.module_files(*modules):
-            self.add(module, f"/modules/{Path(module).name}")
-            self.start.append(f"insmod /modules/{Path(module).name}")
+            data = Path(module).read_bytes()
+            name = Path(module).name.removesuffix(".xz")
+            (root / name).write_bytes(lzma.decompress(data) if module.endswith(".xz") else data)
+            self.start.append(f"insmod /{name}")
 
     def add(self, source, path=None):
         target = self.root / str(path or source).lstrip("/")

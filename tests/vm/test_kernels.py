@@ -49,7 +49,7 @@ def test_an_answer_keeps_a_vlan_tag_that_the_nic_stripped(host, kernel):
     """veth strips tags as a NIC does, and this kernel has VLAN devices."""
     machine = start_gateway(host, kernel, """
         ip=/opt/ip
-        mkdir -p /var/run
+        mkdir -p /run
         $ip netns add client
         $ip link add g0 up type veth peer name c0 netns client
         $ip -n client link set c0 up

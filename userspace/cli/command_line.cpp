@@ -87,6 +87,15 @@ class Command {
 
     Command& network() { return subject("CIDR", "An address or a network"); }
 
+    Command& keys() {
+        app_.add_option("ADDR", arguments_.subject, "An address, or a network")->type_name("");
+        app_.add_option("--key", arguments_.keys,
+                        "A key as stats prints it, or once for each of its parts, their values")
+            ->type_name("VALUE")
+            ->allow_extra_args(false);
+        return text("--rule", "NAME", &Arguments::rule, "The rule that has the key");
+    }
+
     Command& duration() {
         app_.add_option("--for", arguments_.duration, "How long, up to 365d")
             ->type_name("TIME")
@@ -138,8 +147,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         .flag("--prometheus", &Arguments::prometheus, "Print Prometheus's text format")
         .text("--source", "ADDR", &Arguments::source, "Show every rule's view of one address")
         .flag("--watch", &Arguments::watch, "Show it again every second, with rates");
-    command("reset", reset_command, "Forget an address's counts and penalties")
-        .subject("ADDR", "An address, or a network");
+    command("reset", reset_command, "Forget counts and penalties").keys();
     command("ban", ban_command, "Drop a network for a time, on the ports that rules cover")
         .network()
         .duration()

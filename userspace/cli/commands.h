@@ -13,6 +13,8 @@ struct Arguments {
     std::string subject; ///< The positional argument: a rule, an address or a capture.
     std::string source;
     std::string duration;
+    std::string rule;
+    std::vector<std::string> keys;
     std::size_t top = 10;
     bool json = false;
     bool prometheus = false;

@@ -1,17 +1,29 @@
+#include "datapath/reset.h"
+
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "datapath/source_view.h"
+#include "config/errors.h"
 
 namespace weir {
 
 void reset_command(const Arguments& arguments) {
-    const Network network = parse_network(arguments.subject);
+    const bool by_address = !arguments.subject.empty();
+    if (by_address ? !arguments.rule.empty() || !arguments.keys.empty()
+                   : arguments.rule.empty() || arguments.keys.empty())
+        throw UsageError("give either an address, or --rule and --key");
+    const auto network =
+        by_address ? std::optional(parse_network(arguments.subject)) : std::nullopt;
     const Pins pins(arguments.directories.pins, Pins::Access::change);
     const Running running = pins.running();
-    const std::size_t keys = reset_source(running.engine, running.manifest, network);
-    print_result(fmt::format("Forgot {} {} of {}.\n{}", keys, keys == 1 ? "count" : "counts",
-                             to_string(network), remaining_ban(running, network)));
+    const Manifest& manifest = running.manifest;
+    const SlotTest is_chosen =
+        network ? keys_of(manifest, *network)
+                : keys_of(running.engine, manifest,
+                          find_rule(manifest.config.policy, arguments.rule), arguments.keys);
+    const std::size_t keys = reset_keys(running.engine, is_chosen);
+    print_result(fmt::format("Forgot {} {}.\n{}", keys, keys == 1 ? "count" : "counts",
+                             network ? remaining_ban(running, *network) : ""));
 }
 
 } // namespace weir

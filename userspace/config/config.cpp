@@ -1,6 +1,7 @@
 #include "config/config.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -19,6 +20,27 @@ bool any_contains(const std::vector<Network>& networks, const Network& address) 
                                [&](const Network& each) { return each.contains(address); });
 }
 
+std::string to_string(const KeyPart& part) {
+    return std::string(name_of(part.kind)) + (part.is_field() ? ':' + part.name : "");
+}
+
+std::vector<KeyPart> Policy::fields() const {
+    std::set<KeyPart> found;
+    for (const Rule& rule : rules)
+        for (const KeyPart& part : rule.key)
+            if (part.is_field())
+                found.insert(part);
+    return {found.begin(), found.end()};
+}
+
+bool Rule::has_in_key(KeyPart::Kind kind) const {
+    return std::ranges::find(key, kind, &KeyPart::kind) != key.end();
+}
+
+bool Rule::has_request_key() const {
+    return key.size() > (has_in_key(KeyPart::Kind::ip) ? 1U : 0U);
+}
+
 bool Rule::covers(Protocol other_protocol, std::uint16_t port) const {
     return protocol == other_protocol && std::ranges::any_of(ports, [&](PortRange range) {
                return range.first <= port && port <= range.last;
@@ -31,6 +53,8 @@ bool Rule::covers_source(const Network& address) const {
 }
 
 unsigned Rule::prefix_for(const Network& address) const {
+    if (key.empty())
+        return 0;
     if (address.family == Family::ipv4)
         return ipv4_prefix;
     // A /64 would make one client of all mapped addresses.
@@ -39,8 +63,8 @@ unsigned Rule::prefix_for(const Network& address) const {
 
 bool Rule::keeps_counts_of(const Rule& other) const {
     return name == other.name && count == other.count && algorithm == other.algorithm &&
-           window == other.window && ipv4_prefix == other.ipv4_prefix &&
-           ipv6_prefix == other.ipv6_prefix;
+           window == other.window && std::ranges::is_permutation(key, other.key) &&
+           ipv4_prefix == other.ipv4_prefix && ipv6_prefix == other.ipv6_prefix;
 }
 
 std::size_t find_rule(const Policy& policy, std::string_view name) {
@@ -59,11 +83,16 @@ std::string describe(const Rule& rule) {
         fmt::format("{} {} per {}", rule.limit, name_of(rule.count), format_duration(rule.window));
     if (rule.algorithm == Algorithm::bucket)
         text += fmt::format(" (bursts of {})", rule.allowance());
+    if (rule.key.empty())
+        text += " for everybody";
+    if (rule.has_request_key())
+        for (const KeyPart& part : rule.key)
+            text += (&part == rule.key.data() ? " by " : "+") + to_string(part);
     text += fmt::format(" on {}", name_of(rule.protocol));
     for (const PortRange& range : rule.ports)
         text += (&range == rule.ports.data() ? " " : ",") + to_string(range);
     if (!rule.interfaces.empty() || !rule.sources.empty() || !rule.except_sources.empty() ||
-        !rule.destinations.empty())
+        !rule.destinations.empty() || rule.has_request_conditions() || !rule.except_paths.empty())
         text += ", with conditions";
     text += fmt::format(": {}", name_of(rule.action));
     if (rule.action == Action::reject)

@@ -17,6 +17,13 @@ constexpr std::size_t rules = 256;
 constexpr std::size_t interfaces = 64;
 constexpr std::size_t networks = 250'000;  ///< In all lists together.
 constexpr std::size_t port_ranges = 4'000; ///< In all rules together.
+constexpr std::size_t patterns = 10'000;   ///< Methods, hosts and paths, in all rules together.
+constexpr std::size_t fields =
+    32; ///< Different headers, cookies and arguments in all keys together.
+constexpr std::size_t key_parts = 8;
+constexpr std::size_t path_bytes = 1024;
+constexpr std::size_t host_bytes = 253;
+constexpr std::size_t token_bytes = 128; ///< Of a method, or a field's name.
 constexpr std::size_t name_bytes = 64;
 constexpr std::size_t file_mebibytes = 16;
 constexpr std::uint64_t capacity = 1U << 24;
@@ -59,6 +66,21 @@ struct PortRange {
 
 std::string to_string(PortRange range);
 
+struct KeyPart {
+    enum class Kind { header, cookie, query, ip, host, path };
+
+    Kind kind = Kind::ip;
+    std::string name{}; ///< A field's, in lower case.
+
+    [[nodiscard]] bool is_field() const { return kind < Kind::ip; }
+    std::strong_ordering operator<=>(const KeyPart&) const = default;
+};
+
+constexpr std::array<std::string_view, 6> names_of(KeyPart::Kind /*unused*/) {
+    return {"header", "cookie", "query", "ip", "host", "path"};
+}
+std::string to_string(const KeyPart& part);
+
 struct Rule {
     std::string name;
     Protocol protocol = Protocol::tcp;
@@ -71,12 +93,27 @@ struct Rule {
     Algorithm algorithm = Algorithm::fixed;
     std::optional<std::uint64_t> burst;
     std::optional<Duration> penalty;
+    std::vector<KeyPart> key{KeyPart{}};
     unsigned ipv4_prefix = 32;
     unsigned ipv6_prefix = 64;
     std::vector<std::string> interfaces;
     std::vector<Network> sources;
     std::vector<Network> except_sources;
     std::vector<Network> destinations;
+    std::vector<std::string> methods;
+    std::vector<std::string> hosts;
+    std::vector<std::string> paths;
+    std::vector<std::string> except_paths;
+
+    [[nodiscard]] bool has_in_key(KeyPart::Kind kind) const;
+    [[nodiscard]] bool has_request_key() const;
+    [[nodiscard]] bool has_request_conditions() const {
+        return !methods.empty() || !hosts.empty() || !paths.empty();
+    }
+    /// Whether it cannot decide before a request's head is complete.
+    [[nodiscard]] bool reads_head() const {
+        return has_request_key() || has_request_conditions() || !except_paths.empty();
+    }
 
     /// The most that can pass at once.
     [[nodiscard]] std::uint64_t allowance() const { return burst.value_or(limit); }
@@ -94,7 +131,11 @@ struct Rule {
 /// What is limited, as opposed to where weir runs.
 struct Policy {
     std::vector<Network> allow;
+    std::vector<Network> trusted_proxies;
     std::vector<Rule> rules;
+
+    /// The different headers, cookies and arguments in the keys, in order.
+    [[nodiscard]] std::vector<KeyPart> fields() const;
 
     bool operator==(const Policy&) const = default;
 };

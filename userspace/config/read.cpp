@@ -13,17 +13,30 @@ namespace weir {
 namespace {
 
 void check_totals(const TableReader& reader, const Policy& policy) {
-    std::size_t networks = policy.allow.size();
+    std::size_t networks = policy.allow.size() + policy.trusted_proxies.size();
+    std::size_t patterns = 0;
     std::size_t port_ranges = 0;
     for (const Rule& rule : policy.rules) {
         networks += rule.sources.size() + rule.except_sources.size() + rule.destinations.size();
         port_ranges += rule.ports.size();
+        patterns +=
+            rule.methods.size() + rule.hosts.size() + rule.paths.size() + rule.except_paths.size();
     }
     if (networks > limits::networks)
         reader.fail(
             reader.has("allow") ? "allow" : "rule",
             fmt::format("the lists hold {} networks in all, and the limit is {}; merge neighbours",
                         networks, limits::networks));
+    if (patterns > limits::patterns)
+        reader.fail(
+            "rule",
+            fmt::format(
+                "the rules name {} methods, hosts and paths, and the limit is {}; use wildcards",
+                patterns, limits::patterns));
+    if (policy.fields().size() > limits::fields)
+        reader.fail("rule", fmt::format("the keys name {} different headers, cookies and "
+                                        "arguments, and the limit is {}; use fewer",
+                                        policy.fields().size(), limits::fields));
     if (port_ranges > limits::port_ranges)
         reader.fail(
             "rule",
@@ -46,13 +59,14 @@ void read_interfaces(const TableReader& reader, Config& config, Purpose purpose)
 }
 
 Config read_table(const toml::table& table, Purpose purpose) {
-    const TableReader reader(
-        table, {"interfaces", "xdp_mode", "allow", "capacity", "rule", "responder", "metrics"});
+    const TableReader reader(table, {"interfaces", "xdp_mode", "allow", "trusted_proxies",
+                                     "capacity", "rule", "responder", "metrics"});
     Config config;
     read_interfaces(reader, config, purpose);
     reader.read("xdp_mode", config.xdp_mode, as_enum<XdpMode>);
     reader.read("capacity", config.capacity, between<std::uint32_t>(1, limits::capacity));
     reader.read_list("allow", config.policy.allow, as_network);
+    reader.read_list("trusted_proxies", config.policy.trusted_proxies, as_network);
 
     const auto rules = reader.tables("rule");
     if (rules.size() > limits::rules)

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "config/read_request.h"
 #include "config/text.h"
 
 namespace weir {
@@ -99,10 +100,12 @@ void read_conditions(const TableReader& reader, Rule& rule,
 
 Rule read_rule(const toml::table& table, const std::vector<Rule>& earlier,
                const std::vector<std::string>& interfaces) {
-    const TableReader reader(table, {"name", "ports", "limit", "window", "protocol", "count",
-                                     "action", "status", "algorithm", "burst", "penalty",
-                                     "ipv4_prefix", "ipv6_prefix", "interfaces", "sources",
-                                     "destinations", "except_sources"});
+    const TableReader reader(table, {"name",           "ports",       "limit",   "window",
+                                     "protocol",       "count",       "action",  "status",
+                                     "algorithm",      "burst",       "penalty", "ipv4_prefix",
+                                     "ipv6_prefix",    "interfaces",  "sources", "destinations",
+                                     "except_sources", "key",         "methods", "hosts",
+                                     "paths",          "except_paths"});
     Rule rule;
     reader.require("name", "\"web\"");
     reader.read("name", rule.name, as_name);
@@ -115,6 +118,7 @@ Rule read_rule(const toml::table& table, const std::vector<Rule>& earlier,
     reader.read("ipv4_prefix", rule.ipv4_prefix, between(0U, address_bits(Family::ipv4)));
     reader.read("ipv6_prefix", rule.ipv6_prefix, between(0U, address_bits(Family::ipv6)));
     read_conditions(reader, rule, interfaces);
+    read_request_keys(reader, rule);
     return rule;
 }
 

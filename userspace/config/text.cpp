@@ -44,6 +44,18 @@ std::string_view trimmed(std::string_view text) {
     return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+std::string percent_decoded(std::string_view text) {
+    std::string result;
+    for (const char* at = text.begin(); at != text.end(); at++) {
+        std::uint8_t byte = 0;
+        const bool is_escape = *at == '%' && text.end() - at > 2 &&
+                               std::from_chars(at + 1, at + 3, byte, 16).ptr == at + 3;
+        result += is_escape ? static_cast<char>(byte) : *at;
+        at += is_escape ? 2 : 0;
+    }
+    return result;
+}
+
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
     std::uint64_t value = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

@@ -17,6 +17,9 @@ std::string escaped(std::string_view text);
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
+/// A `%` that begins no escape stands for itself.
+std::string percent_decoded(std::string_view text);
+
 /// Nothing unless all of `text` is decimal digits.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

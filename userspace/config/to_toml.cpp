@@ -5,6 +5,7 @@ namespace {
 
 const std::string& value_of(const std::string& text) { return text; }
 std::string value_of(const Network& network) { return to_string(network); }
+std::string value_of(const KeyPart& part) { return to_string(part); }
 toml::table value_of(const Rule& rule) { return to_toml(rule); }
 
 toml::table value_of(const TlsFiles& files) {
@@ -62,12 +63,20 @@ toml::table to_toml(const Rule& rule) {
     insert_list(table, "sources", rule.sources);
     insert_list(table, "except_sources", rule.except_sources);
     insert_list(table, "destinations", rule.destinations);
+    insert_list(table, "methods", rule.methods);
+    insert_list(table, "hosts", rule.hosts);
+    insert_list(table, "paths", rule.paths);
+    insert_list(table, "except_paths", rule.except_paths);
+    insert_list(table, "key", rule.key);
+    if (rule.key.empty())
+        table.insert("key", toml::array());
     return table;
 }
 
 toml::table to_toml(const Policy& policy) {
     toml::table table;
     insert_list(table, "allow", policy.allow);
+    insert_list(table, "trusted_proxies", policy.trusted_proxies);
     insert_list(table, "rule", policy.rules);
     return table;
 }

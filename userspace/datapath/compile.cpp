@@ -6,6 +6,9 @@
 #include <unordered_map>
 
 #include "datapath/addresses.h"
+#include "datapath/compile_head.h"
+#include "datapath/rule_set.h"
+#include "weir/budget.h"
 
 namespace weir {
 namespace {
@@ -14,24 +17,6 @@ static_assert(limits::rules == WEIR_MAX_RULES && 2 * limits::port_ranges + 2 < W
 static_assert(static_cast<int>(Count::bytes) == WEIR_BYTES &&
               static_cast<int>(Action::observe) == WEIR_OBSERVE &&
               static_cast<int>(Protocol::icmp) == WEIR_ICMP);
-
-using RuleSet = std::bitset<WEIR_MAX_RULES>;
-
-constexpr std::uint32_t flag_if(bool holds, std::uint32_t flag) { return holds ? flag : 0; }
-
-weir_mask to_mask(const RuleSet& rules) {
-    weir_mask mask{};
-    for (std::size_t word = 0; word < WEIR_MASK_WORDS; word++)
-        mask.words[word] = (rules >> word * 64 & RuleSet(~0ULL)).to_ullong();
-    return mask;
-}
-
-template <typename Test> RuleSet rules_where(const Policy& policy, Test test) {
-    RuleSet found;
-    for (std::size_t index = 0; index < policy.rules.size(); index++)
-        found[index] = test(policy.rules[index]);
-    return found;
-}
 
 RuleSet rules_counting(const Policy& policy, Count count) {
     return rules_where(policy, [=](const Rule& rule) { return rule.count == count; });
@@ -64,7 +49,9 @@ bool fits_crowds(const Rule& rule) {
            !needs_exact_time(rule);
 }
 
-bool rejects_by_address(const Rule& rule) { return rule.action == Action::reject; }
+bool rejects_by_address(const Rule& rule) {
+    return rule.action == Action::reject && !rule.reads_head();
+}
 
 class PortClasses {
   public:
@@ -162,7 +149,8 @@ void compile_masks(const Policy& policy, weir_ruleset& ruleset) {
     ruleset.judging_turned_away = to_mask(judging_packets & ~rejecting);
     ruleset.rejecting_by_address = to_mask(rejecting);
     ruleset.limiting_requests_by_address = to_mask(rules_where(policy, [](const Rule& rule) {
-        return rule.count == Count::requests && rule.action != Action::observe;
+        return rule.count == Count::requests && rule.action != Action::observe &&
+               !rule.reads_head();
     }));
 }
 
@@ -197,6 +185,8 @@ void compile_networks(const Policy& policy, CompiledRules& compiled) {
     std::map<Network, Listing> destinations;
     for (const Network& network : policy.allow)
         sources[network].standing |= WEIR_ALLOWED;
+    for (const Network& network : policy.trusted_proxies)
+        sources[network].standing |= WEIR_TRUSTED;
     for (std::size_t index = 0; index < policy.rules.size(); index++) {
         const Rule& rule = policy.rules[index];
         for (const Network& network : rule.sources)
@@ -222,25 +212,33 @@ void compile_networks(const Policy& policy, CompiledRules& compiled) {
 
 } // namespace
 
+std::uint32_t address_scope(const Rule& rule, const RulePlace& place, Family family) {
+    return place.counts_id << WEIR_KIND_BITS |
+           (rule.key.empty() ? unsigned{WEIR_KEY_EVERYBODY} : static_cast<unsigned>(family));
+}
+
 weir_rule compile(const Rule& rule, const RulePlace& place) {
     weir_rule compiled{};
-    compiled.prefix[WEIR_IPV4] = prefix_mask(rule.ipv4_prefix);
-    compiled.prefix[WEIR_IPV6] = prefix_mask(rule.ipv6_prefix);
-    compiled.mapped_prefix = prefix_mask(96 + rule.ipv4_prefix);
+    if (!rule.key.empty()) {
+        compiled.prefix[WEIR_IPV4] = prefix_mask(rule.ipv4_prefix);
+        compiled.prefix[WEIR_IPV6] = prefix_mask(rule.ipv6_prefix);
+        compiled.mapped_prefix = prefix_mask(96 + rule.ipv4_prefix);
+    }
+    for (const Family family : {Family::ipv4, Family::ipv6})
+        compiled.scopes[static_cast<int>(family)] = address_scope(rule, place, family);
     compiled.limit = rule.allowance();
     compiled.window_ns = static_cast<std::uint64_t>(rule.window.count());
     compiled.penalty_ns =
         static_cast<std::uint64_t>(rule.penalty.value_or(Duration::zero()).count());
     compiled.pace = rule.algorithm == Algorithm::bucket ? pace_of(rule) : 0;
-    compiled.counts_id = place.counts_id;
     compiled.tally = place.tally;
     compiled.status = static_cast<std::uint16_t>(rule.status);
     compiled.count = static_cast<std::uint8_t>(rule.count);
     compiled.action = static_cast<std::uint8_t>(rule.action);
-    compiled.flags =
-        static_cast<std::uint8_t>(flag_if(needs_exact_time(rule), WEIR_RULE_PRECISE) |
-                                  flag_if(rule.ipv4_prefix == 32, WEIR_RULE_WHOLE_IPV4) |
-                                  flag_if(fits_crowds(rule), WEIR_RULE_CROWDS));
+    compiled.flags = static_cast<std::uint8_t>(
+        flag_if(needs_exact_time(rule), WEIR_RULE_PRECISE) |
+        flag_if(rule.ipv4_prefix == 32 && !rule.key.empty(), WEIR_RULE_WHOLE_IPV4) |
+        flag_if(fits_crowds(rule), WEIR_RULE_CROWDS));
     return compiled;
 }
 
@@ -257,6 +255,7 @@ CompiledRules compile(const Manifest& manifest) {
     compile_ports(policy, ruleset);
     compile_interfaces(manifest, ruleset);
     compile_networks(policy, compiled);
+    compile_heads(policy, manifest.digest_key, compiled);
     return compiled;
 }
 

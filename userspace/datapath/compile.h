@@ -12,6 +12,10 @@ struct CompiledRules {
     std::vector<std::pair<weir_network_key, weir_network>> networks;
 };
 
+/// The scope under which the rule counts a bare address.
+std::uint32_t address_scope(const Rule& rule, const RulePlace& place, Family family);
+
+/// Without what it needs of a request's head.
 weir_rule compile(const Rule& rule, const RulePlace& place);
 CompiledRules compile(const Manifest& manifest);
 

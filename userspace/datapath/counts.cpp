@@ -79,7 +79,7 @@ void count_keys(const Engine& engine, const Manifest& manifest, std::size_t top,
     for (auto& [counts_id, scan] : scans)
         for (const weir_record& record : scan.busiest.sorted())
             counts.rules[scan.index].top.push_back(
-                describe_key(record, rules[scan.index], scan.compiled, now_ns));
+                describe_key(engine, record, rules[scan.index], scan.compiled, now_ns));
 }
 
 } // namespace

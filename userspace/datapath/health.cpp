@@ -38,6 +38,13 @@ void check_counters(const Running& running, std::vector<std::string>& problems) 
                               "so connections are not proved and "
                               "their requests are not counted; add that interface to `interfaces`, "
                               "or count connections");
+    if (since_apply(weir_outcome_proxy_protocol) > 0)
+        problems.emplace_back("a trusted proxy speaks the PROXY protocol, which weir does not "
+                              "support; have it send X-Forwarded-For instead");
+    else if (since_apply(weir_outcome_proxy_itself) > 0 && since_apply(weir_outcome_proxied) == 0)
+        problems.emplace_back(
+            "no request from a trusted proxy has named a client in X-Forwarded-For, so none is "
+            "limited; have the proxy add that header, in cleartext HTTP/1.x");
     if (const std::uint64_t events = since_apply(weir_outcome_table_full); events > 0)
         problems.push_back(fmt::format(
             "{} events passed uncounted because the table was full; raise `capacity`", events));

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
+#include "config/text.h"
 #include "datapath/addresses.h"
+#include "datapath/compile.h"
 #include "weir/window.h"
 
 namespace weir {
@@ -10,7 +14,7 @@ namespace weir {
 weir_record record_for(const Network& address, const Rule& rule, const RulePlace& place) {
     weir_record record{};
     record.slot.id = to_kernel(address.widened_to(rule.prefix_for(address)));
-    record.slot.scope = place.counts_id << WEIR_KIND_BITS | static_cast<unsigned>(address.family);
+    record.slot.scope = address_scope(rule, place, address.family);
     return record;
 }
 
@@ -22,13 +26,42 @@ std::optional<std::size_t> rule_of_scope(const Manifest& manifest, std::uint32_t
                : std::optional<std::size_t>(place - manifest.places.begin());
 }
 
-Network network_of(const weir_slot& slot, const Rule& rule) {
-    const Network address = from_kernel(slot.id, slot.scope & 1);
-    return address.widened_to(rule.prefix_for(address));
+std::optional<Network> network_of(const weir_slot& slot, const Rule& rule) {
+    const std::uint32_t kind = weir_kind_of(slot.scope);
+    if (kind == WEIR_KEY_EVERYBODY || kind == WEIR_KEY_DIGEST)
+        return std::nullopt;
+    // Beside a digest there is room for half of an address.
+    const bool is_half = kind > WEIR_KEY_DIGEST;
+    const Network address =
+        from_kernel({{slot.id.words[0], is_half ? 0 : slot.id.words[1]}}, kind & 1);
+    return address.widened_to(std::min(rule.prefix_for(address), is_half ? 64U : 128U));
 }
 
-std::string key_text(const weir_slot& slot, const Rule& rule) {
-    return to_string(network_of(slot, rule));
+std::string key_text(const Engine& engine, const weir_slot& slot, const Rule& rule) {
+    const auto network = network_of(slot, rule);
+    if (weir_kind_of(slot.scope) < WEIR_KEY_DIGEST)
+        return network ? to_string(*network) : "everybody";
+    const auto label = engine.map("labels").find<weir_label>(slot.id.words[1]);
+    std::vector<std::string> parts;
+    bool needs_digest = false;
+    for (const KeyPart& part : rule.key) {
+        if (part.kind == KeyPart::Kind::ip && network) {
+            parts.push_back(to_string(*network));
+        } else if (part.is_field() || !label) {
+            parts.push_back(to_string(part));
+            needs_digest = true;
+        } else {
+            const bool is_host = part.kind == KeyPart::Kind::host;
+            const std::size_t length = is_host ? label->host_length : label->path_length;
+            const std::size_t kept =
+                std::min(length, is_host ? sizeof(label->host) : sizeof(label->path));
+            parts.push_back(escaped({is_host ? label->host : label->path, kept}) +
+                            (kept < length ? "..." : ""));
+            needs_digest = needs_digest || kept < length;
+        }
+    }
+    return fmt::format("{}{}", fmt::join(parts, " "),
+                       needs_digest ? fmt::format(" #{:016x}", slot.id.words[1]) : "");
 }
 
 bool is_over(const weir_record& record, const weir_rule& rule, std::uint64_t now_ns) {
@@ -36,11 +69,11 @@ bool is_over(const weir_record& record, const weir_rule& rule, std::uint64_t now
            refused_until(&record.slot, &rule, 1, now_ns) != 0;
 }
 
-KeyCount describe_key(const weir_record& record, const Rule& rule, const weir_rule& compiled,
-                      std::uint64_t now_ns) {
+KeyCount describe_key(const Engine& engine, const weir_record& record, const Rule& rule,
+                      const weir_rule& compiled, std::uint64_t now_ns) {
     const weir_slot& slot = record.slot;
     const auto time_until = [&](std::uint64_t ns) { return Duration(ns - smaller(ns, now_ns)); };
-    KeyCount key{.key = key_text(slot, rule),
+    KeyCount key{.key = key_text(engine, slot, rule),
                  .resets_in = time_until(slot_expiry(&slot, &compiled))};
     if (key.resets_in > Duration::zero()) {
         key.count = slot.offered;

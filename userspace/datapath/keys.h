@@ -1,5 +1,6 @@
 #pragma once
 
+#include "datapath/engine.h"
 #include "datapath/manifest.h"
 #include "weir/control.h"
 #include "weir/ruleset.h"
@@ -21,12 +22,14 @@ weir_record record_for(const Network& address, const Rule& rule, const RulePlace
 /// The index of the rule that a slot belongs to, unless that is gone.
 std::optional<std::size_t> rule_of_scope(const Manifest& manifest, std::uint32_t scope);
 
-/// The addresses that share a slot.
-Network network_of(const weir_slot& slot, const Rule& rule);
+/// The addresses that share a slot. Nothing if its key has no address.
+std::optional<Network> network_of(const weir_slot& slot, const Rule& rule);
 
-std::string key_text(const weir_slot& slot, const Rule& rule);
+/// Printable. Of a header, cookie or argument it shows only a digest.
+std::string key_text(const Engine& engine, const weir_slot& slot, const Rule& rule);
+
 bool is_over(const weir_record& record, const weir_rule& rule, std::uint64_t now_ns);
-KeyCount describe_key(const weir_record& record, const Rule& rule, const weir_rule& compiled,
-                      std::uint64_t now_ns);
+KeyCount describe_key(const Engine& engine, const weir_record& record, const Rule& rule,
+                      const weir_rule& compiled, std::uint64_t now_ns);
 
 } // namespace weir

@@ -4,10 +4,12 @@
 #include <bitset>
 
 #include <nlohmann/json.hpp>
+#include <sys/random.h>
 
 #include "config/read.h"
 #include "config/text.h"
 #include "config/write.h"
+#include "datapath/descriptor.h"
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(weir_rule_tally, passed, limited, would_limit, opaque)
 
@@ -23,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attachment, interface, ifindex, mode, reason,
                                    replies_at_tc)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RulePlace, counts_id, tally, baseline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, config, origin, attachments, places, outcomes_at_start,
-                                   network_namespace, generation, last_counts_id)
+                                   digest_key, network_namespace, generation, last_counts_id)
 
 std::string describe(const Origin& origin) {
     return origin.kind == Origin::Kind::flags ? "flags" : escaped(origin.name);
@@ -33,6 +35,9 @@ Manifest successor(const Manifest& previous, Config config, const weir_tally& to
     Manifest next;
     next.config = std::move(config);
     next.generation = previous.generation + 1;
+    next.digest_key = previous.digest_key;
+    if (next.digest_key == DigestKey{})
+        checked(getrandom(next.digest_key.data(), sizeof(next.digest_key), 0), "draw a secret");
     next.last_counts_id = previous.last_counts_id;
     next.outcomes_at_start.assign(std::begin(totals.outcomes), std::end(totals.outcomes));
 

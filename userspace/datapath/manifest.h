@@ -36,6 +36,8 @@ struct RulePlace {
     weir_rule_tally baseline{};
 };
 
+using DigestKey = std::array<std::uint64_t, 2>;
+
 /// All that is known of the rules in force. It is pinned with the ruleset that was compiled from
 /// it.
 struct Manifest {
@@ -44,6 +46,7 @@ struct Manifest {
     std::vector<Attachment> attachments;
     std::vector<RulePlace> places; ///< One for each rule.
     std::vector<std::uint64_t> outcomes_at_start;
+    DigestKey digest_key{}; ///< Under which cookies, headers and arguments are digested.
     std::uint64_t network_namespace = 0;
     std::uint32_t generation = 0;
     std::uint32_t last_counts_id = 0;

@@ -1,5 +1,7 @@
 #include "datapath/source_view.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "datapath/compile.h"
@@ -14,8 +16,7 @@ namespace {
 /// Why the rule would refuse the key's next event, if it would.
 std::optional<std::string> reason_to_refuse(const weir_record& record, const Rule& rule,
                                             const weir_rule& compiled, std::uint64_t now_ns) {
-    const std::uint64_t until_ns =
-        record.rank == 0 ? 0 : refused_until(&record.slot, &compiled, 1, now_ns);
+    const std::uint64_t until_ns = refused_until(&record.slot, &compiled, 1, now_ns);
     if (until_ns == 0)
         return std::nullopt;
     const std::string left = format_roughly(Duration(until_ns - now_ns));
@@ -27,6 +28,8 @@ std::optional<std::string> reason_to_refuse(const weir_record& record, const Rul
 
 std::optional<std::string> standing_of(const Engine& engine, const Policy& policy,
                                        SourceView& view) {
+    if (any_contains(policy.trusted_proxies, view.address))
+        return "a trusted proxy, so it is never limited as itself";
     if (any_contains(policy.allow, view.address))
         return "in `allow`, so it is never counted";
     const auto override = deciding_override(read_overrides(engine), view.address);
@@ -37,12 +40,41 @@ std::optional<std::string> standing_of(const Engine& engine, const Policy& polic
                        to_string(override->network), format_roughly(override->left));
 }
 
+/// By rule: the address's own key, even if its window has ended, and the busiest that add a part to
+/// it.
+std::vector<std::vector<weir_record>> records_of(const Engine& engine, const Manifest& manifest,
+                                                 const Network& address) {
+    constexpr std::size_t most_per_rule = 20;
+    const std::vector<Rule>& rules = manifest.config.policy.rules;
+    std::vector<std::vector<weir_record>> records(rules.size());
+    for (std::size_t index = 0; index < rules.size(); index++) {
+        weir_record record = record_for(address, rules[index], manifest.places[index]);
+        run_on_records(engine, WEIR_READ_KEYS, {&record, 1});
+        if (record.rank != 0)
+            records[index].push_back(record);
+    }
+    for_each_record(engine, kernel_time(engine), [&](const weir_record& record) {
+        const auto index = weir_kind_of(record.slot.scope) > WEIR_KEY_DIGEST
+                               ? rule_of_scope(manifest, record.slot.scope)
+                               : std::nullopt;
+        if (!index || !network_of(record.slot, rules[*index]).value().contains(address))
+            return;
+        std::vector<weir_record>& found = records[*index];
+        found.push_back(record);
+        std::ranges::sort(found, std::greater(),
+                          [](const weir_record& each) { return each.slot.offered; });
+        found.resize(std::min(found.size(), most_per_rule));
+    });
+    return records;
+}
+
 } // namespace
 
 SourceView view_source(const Engine& engine, const Manifest& manifest, const Network& address) {
     const std::vector<Rule>& rules = manifest.config.policy.rules;
     SourceView view{address, read_counts(engine, manifest, 0), {}, "not refused", false};
     const CpuRefusals refusals(engine);
+    auto records = records_of(engine, manifest, address);
     const auto now_ns = static_cast<std::uint64_t>(kernel_time(engine).count());
     for (std::size_t index = 0; index < rules.size(); index++) {
         const Rule& rule = rules[index];
@@ -51,16 +83,18 @@ SourceView view_source(const Engine& engine, const Manifest& manifest, const Net
             continue;
         }
         const weir_rule compiled = compile(rule, manifest.places[index]);
-        weir_record record = record_for(address, rule, manifest.places[index]);
-        run_on_records(engine, WEIR_READ_KEYS, {&record, 1});
-        if (record.rank != 0) {
+        std::optional<std::string> reason;
+        for (weir_record& record : records[index]) {
             refusals.add_to(record.slot);
-            view.counts.rules[index].top.push_back(describe_key(record, rule, compiled, now_ns));
+            view.counts.rules[index].top.push_back(
+                describe_key(engine, record, rule, compiled, now_ns));
+            reason = reason ? reason : reason_to_refuse(record, rule, compiled, now_ns);
         }
-        const auto reason = reason_to_refuse(record, rule, compiled, now_ns);
         const bool observes = rule.action == Action::observe;
+        const bool is_blind = rule.has_request_key() && !rule.has_in_key(KeyPart::Kind::ip);
+        const char* otherwise = is_blind ? "its key has no address; see `weir stats`" : "ok";
         view.states.push_back(reason ? (observes ? "would be refused: " : "refused: ") + *reason
-                                     : "ok");
+                                     : otherwise);
         if (reason && !observes && !view.is_refused) {
             view.is_refused = true;
             view.summary = fmt::format("refused by rule {}: {}", rule.name, *reason);
@@ -72,18 +106,6 @@ SourceView view_source(const Engine& engine, const Manifest& manifest, const Net
     else
         view.is_refused = is_over_a_limit;
     return view;
-}
-
-std::size_t reset_source(const Engine& engine, const Manifest& manifest, const Network& network) {
-    const std::size_t forgotten = forget_where(engine, [&](const weir_slot& slot) {
-        const auto index = rule_of_scope(manifest, slot.scope);
-        if (!index)
-            return false;
-        const Network key = network_of(slot, manifest.config.policy.rules[*index]);
-        return key.contains(network) || network.contains(key);
-    });
-    engine.flip_switches();
-    return forgotten;
 }
 
 } // namespace weir

@@ -15,8 +15,4 @@ struct SourceView {
 
 SourceView view_source(const Engine& engine, const Manifest& manifest, const Network& address);
 
-/// Forgets the counts and penalties of every key that overlaps `network`, and returns their number.
-/// Needs the pins' lock.
-std::size_t reset_source(const Engine& engine, const Manifest& manifest, const Network& network);
-
 } // namespace weir

@@ -38,8 +38,9 @@ void OffenderLog::drain(const Running& running) {
         slot.id = offender->id;
         slot.scope = offender->scope;
         const Rule& rule = running.manifest.config.policy.rules[*index];
-        spdlog::warn("over limit: key={} rule=\"{}\" limit={}/{} action={}", key_text(slot, rule),
-                     rule.name, rule.limit, format_duration(rule.window), name_of(rule.action));
+        spdlog::warn("over limit: key={} rule=\"{}\" limit={}/{} action={}",
+                     key_text(running.engine, slot, rule), rule.name, rule.limit,
+                     format_duration(rule.window), name_of(rule.action));
     }
 }
 

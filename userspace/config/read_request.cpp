@@ -1,0 +1,131 @@
+#include "config/read_request.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+    return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
+        return std::isalnum(c) != 0 ||
+               punctuation.find(static_cast<char>(c)) != std::string_view::npos;
+    });
+}
+
+constexpr std::string_view token_punctuation = "!#$%&'*+-.^_`|~";
+
+void require_at_most(std::size_t bytes, std::string_view text) {
+    if (text.size() > bytes)
+        throw UsageError(
+            fmt::format("{} is longer than the limit of {} bytes", quote(text), bytes));
+}
+
+KeyPart as_key_part(const toml::node& node) {
+    using Kind = KeyPart::Kind;
+    const std::string text = lower_case(as_text(node));
+    const std::size_t colon = text.find(':');
+    const auto kinds = names_of(Kind{});
+    const auto* kind = std::ranges::find(kinds, trimmed(std::string_view(text).substr(0, colon)));
+    KeyPart part{static_cast<Kind>(kind - kinds.begin())};
+    if (colon != std::string::npos)
+        part.name = trimmed(std::string_view(text).substr(colon + 1));
+    const std::string punctuation =
+        std::string(token_punctuation) + (part.kind == Kind::header ? "" : "[]:@/");
+    if (kind == kinds.end() ||
+        (part.is_field() ? !is_made_of(part.name, punctuation) : colon != std::string::npos))
+        throw UsageError(fmt::format(
+            "{} is not known; use ip, host, path, header:NAME, cookie:NAME or query:NAME",
+            quote(text)));
+    require_at_most(limits::token_bytes, part.name);
+    if (part == KeyPart{Kind::header, "cookie"})
+        throw UsageError("any other cookie would change that header; use cookie:NAME");
+    return part == KeyPart{Kind::header, "host"} ? KeyPart{Kind::host} : part;
+}
+
+std::string as_method(const toml::node& node) {
+    std::string method(trimmed(as_text(node)));
+    if (!is_made_of(method, "-_"))
+        throw UsageError(fmt::format("{} is not a method; write one like \"POST\"", quote(method)));
+    require_at_most(limits::token_bytes, method);
+    std::ranges::transform(method, method.begin(), [](unsigned char c) { return std::toupper(c); });
+    return method;
+}
+
+std::string as_host(const toml::node& node) {
+    std::string host = lower_case(trimmed(as_text(node)));
+    if (host.ends_with('.'))
+        host.pop_back();
+    const std::string_view name = std::string_view(host).substr(host.starts_with("*.") ? 2 : 0);
+    const bool is_ipv6 = host.starts_with('[') && host.ends_with(']') && is_made_of(host, "[]:.");
+    if (!is_ipv6 && (!is_made_of(name, "-._") || name.starts_with('.')))
+        throw UsageError(
+            fmt::format("{} is not a host; write one like \"example.com\" or \"*.example.com\", in "
+                        "ASCII (punycode), without a scheme or a port",
+                        quote(host)));
+    require_at_most(limits::host_bytes, host);
+    return host;
+}
+
+// Kept as it was typed. Escapes are decoded when it is compiled, since "%2a" is not a wildcard.
+std::string as_path(const toml::node& node) {
+    std::string path(trimmed(as_text(node)));
+    if (!path.starts_with('/') || path.find_first_of("?#") != std::string::npos ||
+        path.find('*') < path.size() - 1)
+        throw UsageError(fmt::format(
+            "{} will not do; write a path like \"/login\" or \"/api/*\", with no query, "
+            "and * only at its end",
+            quote(path)));
+    const std::string decoded = percent_decoded(path);
+    for (const std::string_view unmatched : {"//", "/./", "/../"})
+        if ((decoded + (decoded.ends_with('.') ? "/" : "")).find(unmatched) != std::string::npos)
+            throw UsageError(fmt::format(
+                "{} would never match, because paths are compared without repeated slashes and "
+                "dot segments; leave them out",
+                quote(path)));
+    require_at_most(limits::path_bytes, decoded);
+    return path;
+}
+
+void refuse_unreadable(const TableReader& reader, const Rule& rule) {
+    const std::array<std::pair<const char*, bool>, 5> uses{
+        {{"key", rule.has_request_key()},
+         {"methods", !rule.methods.empty()},
+         {"hosts", !rule.hosts.empty()},
+         {"paths", !rule.paths.empty()},
+         {"except_paths", !rule.except_paths.empty()}}};
+    constexpr std::string_view recipes =
+        "for HTTPS, limit behind the server that ends TLS, as in the recipes of docs/https.md";
+    for (const auto& [key, is_used] : uses) {
+        if (is_used && rule.count != Count::requests)
+            reader.fail(key, fmt::format("only a rule that counts requests can look into them; {}",
+                                         recipes));
+        if (is_used && rule.covers(Protocol::tcp, 443))
+            reader.fail(key, fmt::format("weir cannot read requests on port 443; {}", recipes));
+    }
+}
+
+} // namespace
+
+void read_request_keys(const TableReader& reader, Rule& rule) {
+    if (reader.has("key"))
+        rule.key.clear();
+    reader.read_list("key", rule.key, [&](const toml::node& node) {
+        KeyPart part = as_key_part(node);
+        if (std::ranges::find(rule.key, part) != rule.key.end())
+            throw UsageError(fmt::format("{} is named twice; remove one", to_string(part)));
+        if (rule.key.size() == limits::key_parts)
+            throw UsageError(fmt::format("the limit is {} parts; use fewer", limits::key_parts));
+        return part;
+    });
+    reader.read_condition("methods", rule.methods, as_method);
+    reader.read_condition("hosts", rule.hosts, as_host);
+    reader.read_condition("paths", rule.paths, as_path);
+    reader.read_list("except_paths", rule.except_paths, as_path);
+    refuse_unreadable(reader, rule);
+}
+
+} // namespace weir

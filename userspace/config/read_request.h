@@ -1,0 +1,10 @@
+#pragma once
+
+#include "config/table_reader.h"
+
+namespace weir {
+
+/// Reads `key` and the request conditions, in the form in which requests are compared with them.
+void read_request_keys(const TableReader& reader, Rule& rule);
+
+} // namespace weir

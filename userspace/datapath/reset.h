@@ -1,0 +1,20 @@
+#pragma once
+
+#include "datapath/keys.h"
+
+namespace weir {
+
+using SlotTest = std::function<bool(const weir_slot&)>;
+
+/// Holds for every key that has an address of `network` in it. Keeps a reference to the manifest.
+SlotTest keys_of(const Manifest& manifest, const Network& network);
+
+/// `values` is a key as `stats` prints it, or a value for each of its parts; `ip` may be left out.
+/// Throws UsageError.
+SlotTest keys_of(const Engine& engine, const Manifest& manifest, std::size_t rule,
+                 const std::vector<std::string>& values);
+
+/// Forgets counts and penalties, and returns the number of keys. Needs the pins' lock.
+std::size_t reset_keys(const Engine& engine, const SlotTest& is_chosen);
+
+} // namespace weir
