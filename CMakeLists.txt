@@ -20,7 +20,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libraries REQUIRED IMPORTED_TARGET libbpf>=1.1 libmnl libpcap libsystemd openssl tomlplusplus)
+pkg_check_modules(libraries REQUIRED IMPORTED_TARGET hiredis libbpf>=1.1 libmnl libpcap libsystemd openssl tomlplusplus)
 
 include(scripts/cmake/Bpf.cmake)
 add_bpf_skeleton(weir_skeleton bpf/weir.bpf.c)

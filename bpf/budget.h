@@ -5,6 +5,7 @@
 #include "hash.h"
 #include "offenders.h"
 #include "set_lock.h"
+#include "sharing.h"
 #include "tally.h"
 #include "weir/window.h"
 #include "work.h"
@@ -118,43 +119,48 @@ INLINE void set_rank(struct weir_budget_set* set, __u32 way, __u64 standing, __u
         standing | expiry << WEIR_RANK_EXPIRY_SHIFT | WEIR_RANK_LOCK | (hash & WEIR_RANK_TAG);
 }
 
-/* Fills in the results of work->charge. An event that finds no slot passes. */
-STAGE int budget_spend(struct work* work, struct weir_rule* rule) {
-    if (!work || !rule)
-        return 0;
+/* Needs the lock. Returns whether the key has just gone over its limit. */
+STAGE int spend_in_set(struct work* work, struct weir_rule* rule, struct weir_budget_set* set) {
+    if (!work || !rule || !set)
+        return false;
     struct charge* charge = &work->charge;
-    charge->refused_until_ns = 0;
-    struct weir_budget_set* set = lock_set(charge->hash);
-    if (!set)
-        return 0;
     const bool proved = rule->count == WEIR_REQUESTS;
-    bool went_over = false;
     __u32 way = claim_way(set, &charge->id, charge->scope, charge->hash, proved, charge->now_ns);
-    if (way != NO_WAY) {
-        way = any_way(way);
-        struct weir_slot* slot = &set->slots[way];
-        __u64 standing = set->ranks[way];
-        if (charge->now_ns >= slot_expiry(slot, rule)) {
-            open_window(slot, rule, charge->now_ns);
-            standing = 0;
-        }
-        const bool was_under =
-            rule->pace ? slot->refused_at + BUCKET_CALM_S < weir_coarse(charge->now_ns) ||
-                             !slot->refused_at
-                       : !(standing & WEIR_RANK_OVER);
-        charge->refused_until_ns = spend_from(slot, rule, charge->amount, charge->now_ns);
-        went_over = was_under && charge->refused_until_ns;
-        charge->opened = slot->opened;
-        charge->offered = slot->offered;
-        standing = smaller((standing & WEIR_RANK_EVENTS) + WEIR_RANK_EVENT, WEIR_RANK_EVENTS) |
-                   (proved ? WEIR_RANK_PROVED : 0) |
-                   (charge->refused_until_ns ? WEIR_RANK_OVER : 0);
-        set_rank(set, way, standing, slot_expiry(slot, rule), charge->hash);
+    if (way == NO_WAY)
+        return false;
+    way = any_way(way);
+    struct weir_slot* slot = &set->slots[way];
+    __u64 standing = set->ranks[way];
+    if (charge->now_ns >= slot_expiry(slot, rule)) {
+        open_window(slot, rule, charge->now_ns);
+        standing = 0;
     }
+    const bool was_under =
+        rule->pace
+            ? slot->refused_at + BUCKET_CALM_S < weir_coarse(charge->now_ns) || !slot->refused_at
+            : !(standing & WEIR_RANK_OVER);
+    charge->refused_until_ns = spend_from(slot, rule, charge->amount, charge->now_ns);
+    charge->opened = slot->opened;
+    charge->offered = slot->offered;
+    standing = smaller((standing & WEIR_RANK_EVENTS) + WEIR_RANK_EVENT, WEIR_RANK_EVENTS) |
+               (proved ? WEIR_RANK_PROVED : 0) | (charge->refused_until_ns ? WEIR_RANK_OVER : 0);
+    set_rank(set, way, standing, slot_expiry(slot, rule), charge->hash);
+    const bool went_over = was_under && charge->refused_until_ns;
+    if (rule->flags & WEIR_RULE_SHARED)
+        share_spending(work, slot, rule, standing, went_over);
+    return went_over;
+}
+
+/* Fills in the results of work->charge. An event that finds no slot passes. */
+INLINE void budget_spend(struct work* work, struct weir_rule* rule) {
+    work->charge.refused_until_ns = 0;
+    struct weir_budget_set* set = lock_set(work->charge.hash);
+    if (!set)
+        return;
+    const bool went_over = spend_in_set(work, rule, set);
     unlock_set(set);
     if (went_over)
-        report_offender(work, charge);
-    return 0;
+        report_offender(work);
 }
 
 /* Says what budget_spend would, and writes nothing. */

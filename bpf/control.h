@@ -12,7 +12,15 @@ INLINE void merge_slot(struct weir_slot* slot, const struct weir_slot* other) {
     slot->penalty_ends_ns = larger(slot->penalty_ends_ns, other->penalty_ends_ns);
 }
 
-STAGE int merge_record(struct weir_record* record, __u64 now_ns) {
+/* The fleet's total lacks what has passed here since the sync last collected. */
+INLINE void align_slot(struct weir_slot* slot, const struct weir_slot* fleet) {
+    slot->ends_ns = fleet->ends_ns;
+    slot->used = larger(slot->used, fleet->used + (slot->unshared & WEIR_UNSHARED_UNITS));
+    if (fleet->penalty_ends_ns)
+        slot->penalty_ends_ns = fleet->penalty_ends_ns;
+}
+
+STAGE int merge_record(struct weir_record* record, __u64 now_ns, enum weir_operation operation) {
     if (!record)
         return 0;
     const __u64 hash = hash_key(&record->slot.id, record->slot.scope);
@@ -27,7 +35,10 @@ STAGE int merge_record(struct weir_record* record, __u64 now_ns) {
         __u64 standing = record->rank;
         if (last_use_of(slot) > now_ns) {
             standing = larger(standing, set->ranks[way]);
-            merge_slot(slot, &record->slot);
+            if (operation == WEIR_ALIGN_KEYS)
+                align_slot(slot, &record->slot);
+            else
+                merge_slot(slot, &record->slot);
         } else {
             *slot = record->slot;
         }
@@ -37,7 +48,7 @@ STAGE int merge_record(struct weir_record* record, __u64 now_ns) {
     return 0;
 }
 
-STAGE int read_record(struct weir_record* record, int forget) {
+STAGE int read_record(struct weir_record* record, enum weir_operation operation) {
     if (!record)
         return 0;
     const __u64 hash = hash_key(&record->slot.id, record->slot.scope);
@@ -50,7 +61,9 @@ STAGE int read_record(struct weir_record* record, int forget) {
         way = any_way(way);
         record->rank = set->ranks[way];
         record->slot = set->slots[way];
-        if (forget) {
+        if (operation == WEIR_COLLECT_KEYS)
+            set->slots[way].unshared = 0;
+        if (operation == WEIR_FORGET_KEYS) {
             set->slots[way].scope = 0;
             set_rank(set, way, 0, 0, 0);
         }
@@ -70,10 +83,10 @@ INLINE bool run_command(struct xdp_md* context) {
         const __u32 offset = sizeof(head) + index * sizeof(record);
         if (bpf_xdp_load_bytes(context, offset, &record, sizeof(record)))
             return false;
-        if (head.operation == WEIR_MERGE_KEYS)
-            merge_record(&record, head.now_ns);
+        if (head.operation == WEIR_MERGE_KEYS || head.operation == WEIR_ALIGN_KEYS)
+            merge_record(&record, head.now_ns, head.operation);
         else
-            read_record(&record, head.operation == WEIR_FORGET_KEYS);
+            read_record(&record, head.operation);
         if (bpf_xdp_store_bytes(context, offset, &record, sizeof(record)))
             return false;
     }

@@ -48,13 +48,15 @@ STAGE int try_to_hand_over(struct work* work) {
     return true;
 }
 
-INLINE void tell_responder(const struct work* work) {
+STAGE int tell_responder(struct work* work) {
+    if (!work)
+        return 0;
     const struct packet* packet = &work->packet;
     const struct weir_connection connection = {packet->source, packet->destination,
                                                packet->source_port, packet->destination_port,
                                                packet->family};
     const struct weir_refusal refusal = {work->refusal.until_ns, work->refusal.status};
-    bpf_map_update_elem(&refusals, &connection, &refusal, BPF_ANY);
+    return (int)bpf_map_update_elem(&refusals, &connection, &refusal, BPF_ANY);
 }
 
 /* The flow, if this packet's connection was offered to the responder. */
@@ -70,10 +72,8 @@ INLINE struct flow* find_offered_flow(struct work* work) {
     return unproven(flow && flow->offer ? flow : NULL);
 }
 
-STAGE int follow_offered_flow(struct xdp_md* context, struct work* work,
-                              struct weir_ruleset* ruleset, struct flow* flow) {
-    if (!work || !ruleset || !flow)
-        return XDP_DROP;
+INLINE int follow_offered_flow(struct xdp_md* context, struct work* work,
+                               struct weir_ruleset* ruleset, struct flow* flow) {
     const struct packet* packet = &work->packet;
     const bool is_taken = flow->offer == OFFER_TAKEN;
     if (flow->fate != FATE_OPEN)

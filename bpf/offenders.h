@@ -12,21 +12,16 @@ struct {
     __type(value, struct weir_offender);
 } offenders SEC(".maps");
 
-STAGE int queue_offender(struct weir_offender* offender) {
-    if (!offender)
+STAGE int report_offender(struct work* work) {
+    if (!work)
         return 0;
-    /* A copy, because Linux 6.1 takes no map value that lies in an argument. */
-    const struct weir_offender copy = *offender;
-    return (int)bpf_map_push_elem(&offenders, &copy, BPF_EXIST);
-}
-
-INLINE void report_offender(struct work* work, const struct charge* charge) {
     COUNT(went_over);
-    const __u32 second = weir_coarse(charge->now_ns);
-    if (work->offender.at != second)
+    const struct weir_offender offender = {work->charge.id, work->charge.scope,
+                                           weir_coarse(work->charge.now_ns)};
+    if (work->offenders_second != offender.at)
         work->offenders_reported = 0;
-    if (work->offenders_reported++ >= OFFENDERS_PER_CPU_SECOND)
-        return;
-    work->offender = (struct weir_offender){charge->id, charge->scope, second};
-    queue_offender(&work->offender);
+    work->offenders_second = offender.at;
+    if (work->offenders_reported++ < OFFENDERS_PER_CPU_SECOND)
+        bpf_map_push_elem(&offenders, &offender, BPF_EXIST);
+    return 0;
 }

@@ -83,10 +83,8 @@ INLINE struct handshake* remember_cookie(struct work* work) {
     return unproven(handshake);
 }
 
-STAGE int take_cookie_packet(struct xdp_md* context, struct work* work,
-                             struct weir_ruleset* ruleset) {
-    if (!work || !ruleset)
-        return XDP_DROP;
+INLINE int take_cookie_packet(struct xdp_md* context, struct work* work,
+                              struct weir_ruleset* ruleset) {
     const struct packet* packet = &work->packet;
     const __u32 answer_seq = (packet->ack & ~COOKIE_PROGRESS) + SAW_SYN;
     if (packet->ack != answer_seq || (packet->tcp_flags & TCP_RST))

@@ -105,6 +105,7 @@ struct work {
     struct packet packet;
     __u64 now_ns;
     __u64 tick;
+    __u64 routine_full_tick;
     __u64 crowds_until_ns; /* None of this CPU's crowds lasts longer. */
     __u64 generation;      /* Of the rules and the switches together. */
     __u64 flow_hash;
@@ -112,8 +113,8 @@ struct work {
     __u32 interface_flags;
     __u32 tickets_issued;
     __u32 is_proxied;
-    __u32 offenders_reported; /* In the second of the last one. */
-    struct weir_offender offender;
+    __u32 offenders_second;
+    __u32 offenders_reported; /* In that second. */
     struct client client;
     struct weir_mask rules;   /* Those whose conditions this packet meets. */
     struct weir_mask untried; /* Those that the event in hand has yet to face. */

@@ -4,11 +4,11 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export PATH="$PATH:/usr/sbin:/sbin"
 
-build_packages=(bpftool clang cmake g++ libboost1.81-dev libbpf-dev libcli11-dev libfmt-dev libmnl-dev
+build_packages=(bpftool clang cmake g++ libboost1.81-dev libbpf-dev libcli11-dev libfmt-dev libhiredis-dev libmnl-dev
     libpcap-dev libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev ninja-build nlohmann-json3-dev pkg-config)
 demo_packages=(curl iproute2 nginx)
-test_packages=("${demo_packages[@]}" clang-19 ethtool libclang-rt-dev libgtest-dev nftables nodejs openssl
-    prometheus python3-pytest python3-pytest-xdist strace systemd tcpdump time tshark wget)
+test_packages=("${demo_packages[@]}" clang-19 ethtool libclang-rt-dev libfaketime libgtest-dev nftables nodejs openssl
+    prometheus python3-pytest python3-pytest-xdist redis-server strace systemd tcpdump time tshark wget)
 
 require_root() {
     if ((EUID != 0)); then

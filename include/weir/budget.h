@@ -36,7 +36,7 @@ struct weir_slot {
     __u64 offered; /* Without what the CPUs' windows still hold. */
     __u64 penalty_ends_ns;
     __u32 refused_at; /* Coarse. */
-    __u32 unused;
+    __u32 unshared;   /* See fleet.h. */
 };
 WEIR_ASSERT_SIZE(weir_slot, 64);
 

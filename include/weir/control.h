@@ -7,9 +7,11 @@
 
 enum weir_operation {
     WEIR_READ_CLOCK,
-    WEIR_READ_KEYS,   /* Fills in each record; its rank is zero if the key has no slot. */
-    WEIR_FORGET_KEYS, /* Likewise, and frees the slot. */
-    WEIR_MERGE_KEYS,  /* Raises each key's slot to what the record holds. */
+    WEIR_READ_KEYS,    /* Fills in each record; its rank is zero if the key has no slot. */
+    WEIR_FORGET_KEYS,  /* Likewise, and frees the slot. */
+    WEIR_MERGE_KEYS,   /* Raises each key's slot to what the record holds. */
+    WEIR_COLLECT_KEYS, /* As WEIR_READ_KEYS, and takes the unshared units. */
+    WEIR_ALIGN_KEYS,   /* Gives each key the fleet's window, total and penalty. */
 };
 
 struct weir_record {

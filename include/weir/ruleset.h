@@ -22,6 +22,7 @@ enum weir_rule_flag {
     WEIR_RULE_PRECISE = 1 << 0, /* A clock that is one tick behind is not good enough. */
     WEIR_RULE_WHOLE_IPV4 = 1 << 1,
     WEIR_RULE_CROWDS = 1 << 2, /* Its IPv4 offenders fit in a weir_crowd. */
+    WEIR_RULE_SHARED = 1 << 3,
 };
 
 enum weir_key_part {

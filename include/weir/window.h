@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weir/budget.h"
+#include "weir/fleet.h"
 #include "weir/ruleset.h"
 
 /* The slot's expiry under any rule. */
@@ -18,6 +19,7 @@ WEIR_INLINE void open_window(struct weir_slot* slot, const struct weir_rule* rul
     slot->ends_ns = now_ns + (rule->pace ? 0 : rule->window_ns);
     slot->used = rule->pace;
     slot->offered = 0;
+    slot->unshared = 0;
     slot->penalty_ends_ns = 0;
 }
 
@@ -68,6 +70,7 @@ WEIR_INLINE void return_units(struct weir_slot* slot, const struct weir_rule* ru
         slot->ends_ns -= refill_ns(rule, amount);
     else
         slot->used -= smaller(slot->used, amount);
+    slot->unshared -= (__u32)smaller(slot->unshared & WEIR_UNSHARED_UNITS, amount);
 }
 
 /* Returns the time when to try again. A penalty that is running is not lengthened. */

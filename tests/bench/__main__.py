@@ -7,7 +7,7 @@ from lab.weir import BUILD
 
 from .results import table
 
-SECTIONS = ["packet_rules", "rejections", "lossy_path"]
+SECTIONS = ["packet_rules", "rejections", "lossy_path", "stats", "fleet"]
 
 parser = argparse.ArgumentParser(prog="scripts/bench.sh", description="Prints a table, and writes build/bench.json.")
 parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section; repeatable")

@@ -48,6 +48,21 @@ class Comparison:
                 f"{self.advantage:.2f}", goal]
 
 
+@dataclass
+class Figure:
+    work: str
+    unit: str
+    weir: list
+    at_most: float = None
+
+    def as_json(self):
+        return {"work": self.work, "unit": self.unit, "weir": summary(self.weir), "at_most": self.at_most}
+
+    def as_row(self):
+        goal = f"under {self.at_most:g}{'' if max(self.weir) < self.at_most else ', missed'}" if self.at_most else ""
+        return [self.work, self.unit, spread(self.weir), "", "", "", goal]
+
+
 def table(comparisons):
     rows = [["Work", "Unit", "weir", "Against", "Its figure", "Advantage", "Target"], ["---"] * 7]
     return "\n".join("| " + " | ".join(row) + " |" for row in rows + [each.as_row() for each in comparisons])

@@ -27,7 +27,8 @@ bool is_counted(Gateway& gateway, const std::string& text) {
 
 std::size_t reset(Gateway& gateway, const std::vector<std::string>& values) {
     return reset_keys(gateway.sandbox().engine(),
-                      keys_of(gateway.sandbox().engine(), gateway.sandbox().manifest(), 0, values));
+                      keys_of(gateway.sandbox().engine(), gateway.sandbox().manifest(), 0, values))
+        .size();
 }
 
 TEST(Paths, MatchAsNginxNormalisesThem) {

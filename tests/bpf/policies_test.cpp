@@ -20,7 +20,8 @@ SourceView view(const Gateway& gateway) {
 
 std::size_t reset(Gateway& gateway, const char* network) {
     return reset_keys(gateway.sandbox().engine(),
-                      keys_of(gateway.sandbox().manifest(), parse_network(network)));
+                      keys_of(gateway.sandbox().manifest(), parse_network(network)))
+        .size();
 }
 
 TEST(Observe, RefusesNothingAndLeavesLaterRulesTheirSay) {

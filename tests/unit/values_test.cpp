@@ -3,6 +3,7 @@
 #include "config/duration.h"
 #include "config/errors.h"
 #include "config/network.h"
+#include "config/redis_url.h"
 #include "config/text.h"
 
 namespace weir {
@@ -47,6 +48,20 @@ TEST(Network, RefusesWhatIsUnclear) {
     for (const char* text : {"", "host", "192.0.2", "192.0.2.1/33", "192.0.2.1/24", "192.0.2.0/",
                              "010.0.0.1", "::/129", "::ffff:192.0.2.1"})
         EXPECT_THROW(parse_network(text), UsageError) << text;
+}
+
+TEST(RedisUrl, HasTwoForms) {
+    const std::vector<std::pair<const char*, RedisAddress>> cases{
+        {"redis://db.test", {"db.test"}},
+        {"redis://:p@ss/w?rd@192.0.2.5:7000/3", {"192.0.2.5", 7000, "", "p@ss/w?rd", 3}},
+        {"redis://ann:a%20b:c@[::1]/", {"::1", 6379, "ann", "a b:c"}},
+        {"tcp://h:1?auth=a@b&c", {"h", 1, "", "a@b&c"}},
+        {"tcp://h?user=ann&auth=x&db=2", {"h", 6379, "ann", "x", 2}}};
+    for (const auto& [url, address] : cases)
+        EXPECT_EQ(parse_redis_url(url), address) << url;
+    for (const char* url : {"", "h:6379", "rediss://h", "redis://h:70000", "redis://:pw@",
+                            "redis://h/x", "tcp://h?db=x"})
+        EXPECT_THROW(parse_redis_url(url), UsageError) << url;
 }
 
 TEST(Text, StaysOnOneLineInMessages) { EXPECT_EQ(quote("a\n\x1b[0m\\"), R"("a\x0a\x1b[0m\x5c")"); }

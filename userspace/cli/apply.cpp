@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "datapath/health.h"
+#include "fleet/stored_release.h"
 #include "report/for_people.h"
 #include "report/json.h"
 #include "responder/assets.h"
@@ -7,9 +8,10 @@
 namespace weir {
 
 void apply_command(const Arguments& arguments) {
-    const Wanted wanted = read_wanted(arguments);
+    Wanted wanted = read_wanted(arguments);
     const Assets checked_before_any_change(wanted.config.responder);
     const Pins pins(arguments.directories.pins, Pins::Access::create);
+    print_cautions(add_last_release(wanted, arguments.directories.state, &pins));
     const Change change = apply(pins, wanted.config, wanted.origin, apply_options(arguments));
     print_cautions(cautions(wanted.config));
     if (const auto idle = idle_tables(pins, wanted.config))

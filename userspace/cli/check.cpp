@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "config/errors.h"
 #include "config/write.h"
+#include "fleet/stored_release.h"
 #include "report/for_people.h"
 #include "report/json.h"
 #include "responder/assets.h"
@@ -8,8 +9,11 @@
 namespace weir {
 namespace {
 
-Change compare_with_running(const Arguments& arguments, const Wanted& wanted) {
-    const ApplyOptions options{.replace = true};
+Change compare_with_running(const Arguments& arguments, Wanted wanted) {
+    const auto compare = [&](const Pins* pins) {
+        print_cautions(add_last_release(wanted, arguments.directories.state, pins));
+        return preview(pins, wanted.config, wanted.origin, {.replace = true});
+    };
     if (geteuid() != 0) {
         print_cautions({"only root can see what is running, so this is not compared with it"});
         return {differences({}, wanted.config), {}};
@@ -17,9 +21,9 @@ Change compare_with_running(const Arguments& arguments, const Wanted& wanted) {
     require_bpffs(arguments.directories.pins);
     try {
         const Pins pins(arguments.directories.pins, Pins::Access::read);
-        return preview(&pins, wanted.config, wanted.origin, options);
+        return compare(&pins);
     } catch (const NotAttached&) {
-        return preview(nullptr, wanted.config, wanted.origin, options);
+        return compare(nullptr);
     }
 }
 

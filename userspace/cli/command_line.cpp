@@ -87,6 +87,24 @@ class Command {
 
     Command& network() { return subject("CIDR", "An address or a network"); }
 
+    Command& fleet() {
+        app_.add_option("--redis", arguments_.redis,
+                        "Its URL; else WEIR_REDIS, or [fleet] in the file")
+            ->envname("WEIR_REDIS")
+            ->type_name("URL");
+        return file().json();
+    }
+
+    Command& rollout() {
+        return fleet().text("--wait", "TIME", &Arguments::duration,
+                            "How long gateways have to confirm (default 5s)");
+    }
+
+    Command& note() {
+        app_.add_option("--note", arguments_.note, "Kept with the release")->type_name("TEXT");
+        return *this;
+    }
+
     Command& keys() {
         app_.add_option("ADDR", arguments_.subject, "An address, or a network")->type_name("");
         app_.add_option("--key", arguments_.keys,
@@ -161,6 +179,22 @@ void add_commands(CLI::App& app, Arguments& arguments) {
         .top();
 }
 
+void add_fleet_commands(CLI::App& app, Arguments& arguments) {
+    CLI::App& fleet = *app.add_subcommand("fleet", "Release rules to many gateways, through Redis")
+                           ->require_subcommand(1);
+    Command(fleet, arguments, "release", "Publish the file's rules, and wait for the gateways",
+            fleet_release_command)
+        .rollout()
+        .text("--nodes", "A,B", &Arguments::nodes, "Stage it on these gateways only")
+        .note();
+    Command(fleet, arguments, "promote", "Give the staged release to all", fleet_promote_command)
+        .rollout();
+    Command(fleet, arguments, "rollback", "Go back to an earlier release", fleet_rollback_command)
+        .rollout()
+        .text("--to", "N", &Arguments::release, "Its number; else the one before");
+    Command(fleet, arguments, "status", "List gateways and releases", fleet_status_command).fleet();
+}
+
 int report(std::string_view message, ExitStatus status) {
     fmt::print(stderr, "weir: {}\n", message);
     return status;
@@ -182,6 +216,7 @@ int run_command_line(int argc, const char* const* argv) {
         ->envname("WEIR_STATE_DIR")
         ->type_name("DIR");
     add_commands(app, arguments);
+    add_fleet_commands(app, arguments);
     try {
         app.parse(argc, argv);
         return app.get_subcommands().empty() ? report("name a command\n\n" + app.help(), bad_usage)
@@ -189,7 +224,8 @@ int run_command_line(int argc, const char* const* argv) {
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
-        return report(escaped(error.what()) + "; --help lists the commands and their flags",
+        return report(escaped(without_redis_url(error.what())) +
+                          "; --help lists the commands and their flags",
                       bad_usage);
     } catch (const UsageError& error) {
         return report(error.what(), bad_usage);

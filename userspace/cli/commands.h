@@ -5,6 +5,8 @@
 
 namespace weir {
 
+constexpr std::string_view default_file = "/etc/weir/weir.toml";
+
 /// Everything that can be typed. Each command reads the fields that it has flags for.
 struct Arguments {
     Directories directories;
@@ -13,6 +15,10 @@ struct Arguments {
     std::string subject; ///< The positional argument: a rule, an address or a capture.
     std::string source;
     std::string duration;
+    std::string redis;
+    std::string nodes;
+    std::string note;
+    std::string release;
     std::string rule;
     std::vector<std::string> keys;
     std::size_t top = 10;
@@ -35,6 +41,10 @@ void detach_command(const Arguments& arguments);
 void status_command(const Arguments& arguments);
 void stats_command(const Arguments& arguments);
 void replay_command(const Arguments& arguments);
+void fleet_release_command(const Arguments& arguments);
+void fleet_promote_command(const Arguments& arguments);
+void fleet_rollback_command(const Arguments& arguments);
+void fleet_status_command(const Arguments& arguments);
 
 /// From the rule flags, the file named, or the default file.
 Wanted read_wanted(const Arguments& arguments, Purpose purpose = Purpose::attach);

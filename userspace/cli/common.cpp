@@ -8,8 +8,7 @@ namespace weir {
 
 Wanted read_wanted(const Arguments& arguments, Purpose purpose) {
     if (arguments.rule_flags.empty()) {
-        const std::filesystem::path file =
-            arguments.file.empty() ? "/etc/weir/weir.toml" : arguments.file;
+        const std::filesystem::path file = arguments.file.empty() ? default_file : arguments.file;
         return {read_config(file, purpose), {Origin::Kind::file, std::filesystem::absolute(file)}};
     }
     if (!arguments.file.empty())

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "fleet/orders.h"
 
 namespace weir {
 namespace {
@@ -22,6 +23,7 @@ void set_override(const Arguments& arguments, bool is_ban) {
             {fmt::format("{} is in `allow`, which no ban overrides", to_string(wanted.network))});
     print_result(fmt::format("{} {} for {}.\n", is_ban ? "Banned" : "Allowed",
                              to_string(wanted.network), format_duration(wanted.left)));
+    share_override(running, wanted);
 }
 
 } // namespace
@@ -39,6 +41,7 @@ void clear_command(const Arguments& arguments) {
     print_result(fmt::format("{} {}.\n{}",
                              had_one ? "Cleared" : "There was no ban or pass for exactly",
                              to_string(network), remaining_ban(running, network)));
+    share_override(running, {network});
 }
 
 } // namespace weir

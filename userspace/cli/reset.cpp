@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "config/errors.h"
+#include "fleet/orders.h"
 
 namespace weir {
 
@@ -17,13 +18,16 @@ void reset_command(const Arguments& arguments) {
     const Pins pins(arguments.directories.pins, Pins::Access::change);
     const Running running = pins.running();
     const Manifest& manifest = running.manifest;
-    const SlotTest is_chosen =
+    const Selection selection =
         network ? keys_of(manifest, *network)
                 : keys_of(running.engine, manifest,
                           find_rule(manifest.config.policy, arguments.rule), arguments.keys);
-    const std::size_t keys = reset_keys(running.engine, is_chosen);
-    print_result(fmt::format("Forgot {} {}.\n{}", keys, keys == 1 ? "count" : "counts",
+    std::vector<weir_slot> keys = reset_keys(running.engine, selection);
+    print_result(fmt::format("Forgot {} {}.\n{}", keys.size(),
+                             keys.size() == 1 ? "count" : "counts",
                              network ? remaining_ban(running, *network) : ""));
+    keys.insert(keys.end(), selection.named.begin(), selection.named.end());
+    share_reset(running, network, keys);
 }
 
 } // namespace weir

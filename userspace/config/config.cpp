@@ -83,6 +83,8 @@ std::string describe(const Rule& rule) {
         fmt::format("{} {} per {}", rule.limit, name_of(rule.count), format_duration(rule.window));
     if (rule.algorithm == Algorithm::bucket)
         text += fmt::format(" (bursts of {})", rule.allowance());
+    if (rule.shared)
+        text += " across the fleet";
     if (rule.key.empty())
         text += " for everybody";
     if (rule.has_request_key())
@@ -108,6 +110,8 @@ std::vector<std::string_view> tables_needing_service(const Config& config) {
         tables.emplace_back("[responder]");
     if (config.metrics)
         tables.emplace_back("[metrics]");
+    if (config.fleet)
+        tables.emplace_back("[fleet]");
     return tables;
 }
 
@@ -119,6 +123,9 @@ std::vector<std::string> cautions(const Config& config) {
                 "rule \"{}\": TLS and HTTP/2 are opaque, so on port 443 each connection "
                 "counts as one request",
                 rule.name));
+        if (rule.shared && !config.fleet && !config.interfaces.empty())
+            found.push_back(fmt::format(
+                "rule \"{}\" is shared, but without [fleet] this gateway counts alone", rule.name));
         if (rule.penalty && rule.count != Count::requests)
             found.push_back(
                 fmt::format("rule \"{}\": {} can be forged, so anybody can set off this penalty "

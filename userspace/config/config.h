@@ -96,6 +96,7 @@ struct Rule {
     std::vector<KeyPart> key{KeyPart{}};
     unsigned ipv4_prefix = 32;
     unsigned ipv6_prefix = 64;
+    bool shared = false;
     std::vector<std::string> interfaces;
     std::vector<Network> sources;
     std::vector<Network> except_sources;
@@ -156,6 +157,13 @@ struct ResponderConfig {
     bool operator==(const ResponderConfig&) const = default;
 };
 
+struct FleetConfig {
+    std::string redis; ///< A URL, with the password.
+    std::string node;
+
+    bool operator==(const FleetConfig&) const = default;
+};
+
 struct Config {
     std::vector<std::string> interfaces;
     XdpMode xdp_mode = XdpMode::automatic;
@@ -163,6 +171,7 @@ struct Config {
     Policy policy;
     ResponderConfig responder;
     std::optional<Endpoint> metrics;
+    std::optional<FleetConfig> fleet;
 
     bool operator==(const Config&) const = default;
 };

@@ -60,7 +60,7 @@ void read_interfaces(const TableReader& reader, Config& config, Purpose purpose)
 
 Config read_table(const toml::table& table, Purpose purpose) {
     const TableReader reader(table, {"interfaces", "xdp_mode", "allow", "trusted_proxies",
-                                     "capacity", "rule", "responder", "metrics"});
+                                     "capacity", "rule", "responder", "metrics", "fleet"});
     Config config;
     read_interfaces(reader, config, purpose);
     reader.read("xdp_mode", config.xdp_mode, as_enum<XdpMode>);
@@ -75,7 +75,7 @@ Config read_table(const toml::table& table, Purpose purpose) {
     for (const toml::table* rule : rules)
         config.policy.rules.push_back(read_rule(*rule, config.policy.rules, config.interfaces));
     check_totals(reader, config.policy);
-    read_service_tables(reader, config);
+    read_service_tables(reader, config, purpose);
     return config;
 }
 

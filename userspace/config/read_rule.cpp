@@ -62,6 +62,12 @@ void read_threshold(const TableReader& reader, Rule& rule) {
     reader.read("window", rule.window, as_duration);
     reader.read("algorithm", rule.algorithm, as_enum<Algorithm>);
     reader.read("burst", rule.burst, between<std::uint64_t>(1, limits::limit));
+    reader.read("shared", rule.shared, [](const toml::node& node) {
+        return node.is_boolean() ? node.value_or(false)
+                                 : throw UsageError("write true or false, without quotes");
+    });
+    if (rule.shared && rule.algorithm != Algorithm::fixed)
+        reader.fail("shared", "only fixed windows can be shared; remove this or `algorithm`");
     if (rule.burst && rule.algorithm != Algorithm::bucket)
         reader.fail("burst", "only a bucket has one; add algorithm = \"bucket\", or remove it");
     if (rule.window * (static_cast<double>(rule.allowance()) / static_cast<double>(rule.limit)) >
@@ -100,12 +106,12 @@ void read_conditions(const TableReader& reader, Rule& rule,
 
 Rule read_rule(const toml::table& table, const std::vector<Rule>& earlier,
                const std::vector<std::string>& interfaces) {
-    const TableReader reader(table, {"name",           "ports",       "limit",   "window",
-                                     "protocol",       "count",       "action",  "status",
-                                     "algorithm",      "burst",       "penalty", "ipv4_prefix",
-                                     "ipv6_prefix",    "interfaces",  "sources", "destinations",
-                                     "except_sources", "key",         "methods", "hosts",
-                                     "paths",          "except_paths"});
+    const TableReader reader(table, {"name",           "ports",        "limit",   "window",
+                                     "protocol",       "count",        "action",  "status",
+                                     "algorithm",      "burst",        "penalty", "ipv4_prefix",
+                                     "ipv6_prefix",    "interfaces",   "sources", "destinations",
+                                     "except_sources", "key",          "methods", "hosts",
+                                     "paths",          "except_paths", "shared"});
     Rule rule;
     reader.require("name", "\"web\"");
     reader.read("name", rule.name, as_name);

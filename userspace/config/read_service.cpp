@@ -2,6 +2,11 @@
 
 #include <filesystem>
 
+#include <unistd.h>
+
+#include "config/redis_url.h"
+#include "config/text.h"
+
 namespace weir {
 namespace {
 
@@ -28,9 +33,35 @@ ResponderConfig read_responder(const toml::table& table) {
     return responder;
 }
 
+FleetConfig read_fleet(const toml::table& table, Purpose purpose) {
+    const TableReader reader(table, {"redis", "node"});
+    std::array<char, 256> host_name{};
+    gethostname(host_name.data(), host_name.size() - 1);
+    const char* from_environment = std::getenv("WEIR_REDIS");
+    FleetConfig fleet{from_environment != nullptr ? from_environment : "", host_name.data()};
+    reader.read("redis", fleet.redis, as_text);
+    reader.read("node", fleet.node, as_text);
+    if (purpose == Purpose::rules_only)
+        return fleet;
+    if (fleet.redis.empty())
+        reader.fail("redis", "missing; add a line with the server's URL, or set WEIR_REDIS");
+    try {
+        parse_redis_url(fleet.redis);
+    } catch (const UsageError& error) {
+        reader.fail("redis", error.what());
+    }
+    if (!is_node_name(fleet.node))
+        reader.fail("node",
+                    quote(fleet.node) +
+                        " will not do; use up to 64 letters, digits, dots, dashes and underscores");
+    return fleet;
+}
+
 } // namespace
 
-void read_service_tables(const TableReader& top, Config& config) {
+void read_service_tables(const TableReader& top, Config& config, Purpose purpose) {
+    if (const toml::table* table = top.table("fleet"))
+        config.fleet = read_fleet(*table, purpose);
     if (const toml::table* table = top.table("responder"))
         config.responder = read_responder(*table);
     if (const toml::table* table = top.table("metrics")) {

@@ -14,9 +14,18 @@
 
 namespace weir {
 
+std::string without_redis_url(std::string_view text) {
+    const std::string lower = lower_case(text);
+    const std::size_t url =
+        std::min({lower.find("redis:"), lower.find("rediss:"), lower.find("tcp:")});
+    const std::size_t setting = lower.starts_with("redis") ? lower.find('=') : std::string::npos;
+    const std::size_t cut = std::min(url, setting);
+    return cut == std::string::npos ? std::string(text) : std::string(text.substr(0, cut)) + "...";
+}
+
 std::string quote(std::string_view text) {
     constexpr std::size_t longest = 200;
-    return fmt::format("\"{}{}\"", escaped(text.substr(0, longest)),
+    return fmt::format("\"{}{}\"", escaped(without_redis_url(text.substr(0, longest))),
                        text.size() > longest ? "..." : "");
 }
 
@@ -29,6 +38,22 @@ std::string escaped(std::string_view text) {
             result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
     }
     return result;
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    for (const char c : text)
+        result +=
+            std::iscntrl(static_cast<unsigned char>(c)) != 0 ? escaped({&c, 1}) : std::string(1, c);
+    return result;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+    std::vector<std::string> parts;
+    for (std::size_t start = 0; !text.empty() && start <= text.size();
+         start += parts.back().size() + 1)
+        parts.emplace_back(text.substr(start, text.find(separator, start) - start));
+    return parts;
 }
 
 std::string lower_case(std::string_view text) {

@@ -5,14 +5,24 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace weir {
 
 /// In quotes, escaped and shortened, so that it can stand in a message whatever it holds.
 std::string quote(std::string_view text);
 
+/// Cut off where a Redis URL begins, since the rest may hold a password. `quote` does this too.
+std::string without_redis_url(std::string_view text);
+
 /// With every byte outside printable ASCII as `\xNN`.
 std::string escaped(std::string_view text);
+
+/// With only control characters as `\xNN`, for text that people wrote.
+std::string printable(std::string_view text);
+
+/// No parts if the text is empty.
+std::vector<std::string> split(std::string_view text, char separator);
 
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);

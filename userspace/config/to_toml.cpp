@@ -55,6 +55,7 @@ toml::table to_toml(const Rule& rule) {
     table.insert("algorithm", name_of(rule.algorithm));
     table.insert("ipv4_prefix", rule.ipv4_prefix);
     table.insert("ipv6_prefix", rule.ipv6_prefix);
+    table.insert("shared", rule.shared);
     if (rule.burst)
         table.insert("burst", static_cast<std::int64_t>(*rule.burst));
     if (rule.penalty)
@@ -88,6 +89,9 @@ toml::table to_toml(const Config& config) {
     table.insert("capacity", config.capacity);
     if (config.responder.is_wanted())
         table.insert("responder", table_of(config.responder));
+    if (config.fleet)
+        table.insert("fleet",
+                     toml::table{{"redis", config.fleet->redis}, {"node", config.fleet->node}});
     if (config.metrics)
         table.insert("metrics", toml::table{{"listen", to_string(*config.metrics)}});
     return table;

@@ -75,7 +75,8 @@ void compare_tables(const toml::table& before, const toml::table& after, const s
         const auto new_values = values_of(after.get(key));
         if (old_values != new_values)
             lines.push_back(
-                fmt::format("~ {}{}: {}", prefix, key, describe_change(old_values, new_values)));
+                fmt::format("~ {}{}: {}", prefix, key,
+                            key == "redis" ? "changes" : describe_change(old_values, new_values)));
     }
 }
 
@@ -104,6 +105,10 @@ void compare_rules(const std::vector<Rule>& before, const std::vector<Rule>& aft
 
 std::string write_toml(const Config& config) {
     return format_with<toml::toml_formatter>(to_toml(config));
+}
+
+std::string write_toml(const Policy& policy) {
+    return format_with<toml::toml_formatter>(to_toml(policy));
 }
 
 std::string write_json(const Rule& rule) {

@@ -6,6 +6,7 @@ namespace weir {
 
 /// Text that parse_config reads back as the same values.
 std::string write_toml(const Config& config);
+std::string write_toml(const Policy& policy);
 
 /// The rule's keys as a JSON object.
 std::string write_json(const Rule& rule);

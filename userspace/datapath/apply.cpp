@@ -132,7 +132,8 @@ void attach(const Hooks& hooks, const Engine& engine, Target& target, XdpMode wa
                     wanted == XdpMode::native ? "; or set xdp_mode to \"auto\"" : ""));
 }
 
-void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin& origin) {
+void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin& origin,
+               const ApplyOptions& options) {
     const Engine* old_engine = plan.running ? &plan.running->engine : nullptr;
     std::optional<Engine> loaded;
     if (plan.needs_loading)
@@ -149,6 +150,7 @@ void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin&
     const Manifest previous = plan.running ? plan.running->manifest : Manifest{};
     Manifest next = successor(previous, config, read_tally(engine));
     next.origin = origin;
+    next.digest_key = options.digest_key.value_or(next.digest_key);
     next.attachments = plan.change().attachments;
     next.network_namespace = network_namespace();
     const StagedRules staged(engine, next);
@@ -183,13 +185,13 @@ Change preview(const Pins* pins, const Config& config, const Origin& origin,
 Change apply(const Pins& pins, const Config& config, const Origin& origin,
              const ApplyOptions& options) {
     Plan plan = make_plan(&pins, config, origin, options);
-    if (plan.differences.empty() && !plan.needs_loading &&
+    if (plan.differences.empty() && !plan.needs_loading && !options.digest_key &&
         plan.running->manifest.origin == origin &&
         plan.running->manifest.attachments == plan.change().attachments)
         return plan.change();
     pins.begin_change();
     try {
-        carry_out(plan, pins, config, origin);
+        carry_out(plan, pins, config, origin, options);
     } catch (...) {
         pins.end_change();
         throw;

@@ -5,6 +5,12 @@
 
 namespace weir {
 
+/// A configuration, and where it came from.
+struct Wanted {
+    Config config;
+    Origin origin;
+};
+
 struct ApplyOptions {
     /// Lets rules from flags overwrite those from a file.
     bool replace = false;
@@ -12,6 +18,8 @@ struct ApplyOptions {
     std::optional<SshConnection> protect{};
     /// Goes on without interfaces that are missing, as when one was deleted under a running weir.
     bool skip_missing_interfaces = false;
+    /// The fleet's, in place of this gateway's own.
+    std::optional<DigestKey> digest_key{};
 };
 
 struct Change {

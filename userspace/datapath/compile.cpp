@@ -238,7 +238,7 @@ weir_rule compile(const Rule& rule, const RulePlace& place) {
     compiled.flags = static_cast<std::uint8_t>(
         flag_if(needs_exact_time(rule), WEIR_RULE_PRECISE) |
         flag_if(rule.ipv4_prefix == 32 && !rule.key.empty(), WEIR_RULE_WHOLE_IPV4) |
-        flag_if(fits_crowds(rule), WEIR_RULE_CROWDS));
+        flag_if(fits_crowds(rule), WEIR_RULE_CROWDS) | flag_if(rule.shared, WEIR_RULE_SHARED));
     return compiled;
 }
 

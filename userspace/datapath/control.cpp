@@ -23,14 +23,12 @@ void run_command(const Engine& engine, weir_command& command) {
 }
 
 // Works in batches, so that a full table needs no memory here.
-std::size_t run_on_table(const Engine& from, const Engine& on, weir_operation operation,
-                         const std::function<bool(const weir_slot&)>& is_chosen) {
+void run_on_table(const Engine& from, const Engine& on, weir_operation operation,
+                  const std::function<bool(const weir_slot&)>& is_chosen) {
     std::vector<weir_record> batch;
-    std::size_t chosen = 0;
     for_each_record(from, kernel_time(from), [&](const weir_record& record) {
         if (!is_chosen(record.slot))
             return;
-        chosen++;
         batch.push_back(record);
         if (batch.size() == WEIR_COMMAND_RECORDS) {
             run_on_records(on, operation, batch);
@@ -38,7 +36,6 @@ std::size_t run_on_table(const Engine& from, const Engine& on, weir_operation op
         }
     });
     run_on_records(on, operation, batch);
-    return chosen;
 }
 
 } // namespace
@@ -79,9 +76,8 @@ void for_each_record(const Engine& engine, Duration now,
     });
 }
 
-std::size_t forget_where(const Engine& engine,
-                         const std::function<bool(const weir_slot&)>& is_unwanted) {
-    return run_on_table(engine, engine, WEIR_FORGET_KEYS, is_unwanted);
+void forget_where(const Engine& engine, const std::function<bool(const weir_slot&)>& is_unwanted) {
+    run_on_table(engine, engine, WEIR_FORGET_KEYS, is_unwanted);
 }
 
 void copy_counts(const Engine& from, const Engine& to) {

@@ -16,9 +16,8 @@ void run_on_records(const Engine& engine, weir_operation operation, std::span<we
 void for_each_record(const Engine& engine, Duration now,
                      const std::function<void(const weir_record&)>& visit);
 
-/// Frees the slots for which `is_unwanted` holds, and returns their number.
-std::size_t forget_where(const Engine& engine,
-                         const std::function<bool(const weir_slot&)>& is_unwanted);
+/// Frees the slots for which `is_unwanted` holds.
+void forget_where(const Engine& engine, const std::function<bool(const weir_slot&)>& is_unwanted);
 
 /// Raises the counts in `to` to those in `from`. Doing so twice does no harm.
 void copy_counts(const Engine& from, const Engine& to);

@@ -6,6 +6,7 @@
 
 #include "datapath/compile.h"
 #include "datapath/counts.h"
+#include "weir/fleet.h"
 
 namespace weir {
 namespace {
@@ -61,10 +62,27 @@ std::optional<std::string> idle_tables(const Pins& pins, const Config& config) {
         fmt::join(tables, " and "));
 }
 
+void write_fleet_health(const Engine& engine, const FleetHealth& health) {
+    weir_fleet_report report{health.is_connected ? 1U : 0U, {}};
+    health.problem.copy(report.problem, sizeof(report.problem) - 1);
+    engine.map("fleet_report").store(0U, report);
+}
+
+std::optional<FleetHealth> read_fleet_health(const Pins& pins, const Running& running) {
+    if (!running.manifest.config.fleet)
+        return std::nullopt;
+    if (!pins.service_is_running())
+        return FleetHealth();
+    const auto report = running.engine.map("fleet_report").find<weir_fleet_report>(0U).value();
+    return FleetHealth{report.is_connected != 0, report.problem};
+}
+
 std::vector<std::string> find_problems(const Pins& pins, const Running& running) {
     std::vector<std::string> problems;
     check_hooks(pins, running.manifest, problems);
     check_counters(running, problems);
+    if (const auto fleet = read_fleet_health(pins, running); fleet && !fleet->problem.empty())
+        problems.push_back(fleet->problem);
     if (const auto idle = idle_tables(pins, running.manifest.config))
         problems.push_back(*idle);
     return problems;

@@ -77,6 +77,7 @@ KeyCount describe_key(const Engine& engine, const weir_record& record, const Rul
                  .resets_in = time_until(slot_expiry(&slot, &compiled))};
     if (key.resets_in > Duration::zero()) {
         key.count = slot.offered;
+        key.fleet_passed = rule.shared ? std::optional(slot.used) : std::nullopt;
         key.over = is_over(record, compiled, now_ns);
     }
     if (rule.penalty)

@@ -14,6 +14,8 @@ struct KeyCount {
     Duration resets_in{};
     Duration penalty_left{};
     std::optional<Duration> refused_ago{};
+    std::optional<std::uint64_t>
+        fleet_passed{}; ///< Of a shared rule: what has passed on all gateways.
 };
 
 /// A record that names the key under which `rule` counts this address.

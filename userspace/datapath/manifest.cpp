@@ -28,7 +28,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, config, origin, attachments, places
                                    digest_key, network_namespace, generation, last_counts_id)
 
 std::string describe(const Origin& origin) {
-    return origin.kind == Origin::Kind::flags ? "flags" : escaped(origin.name);
+    if (origin.kind == Origin::Kind::flags)
+        return "flags";
+    return (origin.kind == Origin::Kind::release ? "release " : "") + escaped(origin.name);
 }
 
 Manifest successor(const Manifest& previous, Config config, const weir_tally& totals) {

@@ -7,10 +7,10 @@ namespace weir {
 
 /// Where the rules in force came from.
 struct Origin {
-    enum class Kind { flags, file };
+    enum class Kind { flags, file, release };
 
     Kind kind = Kind::flags;
-    std::string name; ///< The file's path.
+    std::string name; ///< The file's path, or the release's number.
 
     bool operator==(const Origin&) const = default;
 };

@@ -4,6 +4,11 @@
 
 namespace weir {
 
+struct Directories {
+    std::filesystem::path pins = "/sys/fs/bpf/weir";
+    std::filesystem::path state = "/var/lib/weir";
+};
+
 /// What is in force: the programs, and the rules that they run.
 struct Running {
     Engine engine;

@@ -6,15 +6,20 @@ namespace weir {
 
 using SlotTest = std::function<bool(const weir_slot&)>;
 
+struct Selection {
+    SlotTest holds_for;
+    std::vector<weir_slot> named; ///< Keys that it spells out, which another gateway may have.
+};
+
 /// Holds for every key that has an address of `network` in it. Keeps a reference to the manifest.
-SlotTest keys_of(const Manifest& manifest, const Network& network);
+Selection keys_of(const Manifest& manifest, const Network& network);
 
 /// `values` is a key as `stats` prints it, or a value for each of its parts; `ip` may be left out.
 /// Throws UsageError.
-SlotTest keys_of(const Engine& engine, const Manifest& manifest, std::size_t rule,
-                 const std::vector<std::string>& values);
+Selection keys_of(const Engine& engine, const Manifest& manifest, std::size_t rule,
+                  const std::vector<std::string>& values);
 
-/// Forgets counts and penalties, and returns the number of keys. Needs the pins' lock.
-std::size_t reset_keys(const Engine& engine, const SlotTest& is_chosen);
+/// Forgets counts and penalties, and returns the slots that it freed. Needs the pins' lock.
+std::vector<weir_slot> reset_keys(const Engine& engine, const Selection& selection);
 
 } // namespace weir

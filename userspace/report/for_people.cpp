@@ -39,6 +39,13 @@ std::string overrides_table(const std::vector<Override>& overrides) {
                 : "");
 }
 
+std::string fleet_line(const Status& status) {
+    if (!status.fleet)
+        return "none";
+    return fmt::format("node {}, {}", status.manifest.config.fleet.value().node,
+                       status.fleet->is_connected ? "in touch with Redis" : "counting alone");
+}
+
 } // namespace
 
 std::string to_text(const Counts& counts) {
@@ -107,6 +114,7 @@ std::string to_text(const Status& status) {
          {"Allowed networks:", to_string(policy.allow.size())},
          {"Keys:", fmt::format("{} of {}", status.counts.keys, status.counts.capacity)},
          {"Kernel memory:", fmt::format("{} MiB", (status.kernel_bytes >> 20) + 1)},
+         {"Fleet:", fleet_line(status)},
          {"weir run:", status.service_is_running ? "up" : "not running"}},
         "<<");
     for (const std::string& problem : status.problems)

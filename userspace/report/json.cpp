@@ -25,6 +25,8 @@ Json json_of(const KeyCount& key) {
               {"resets_in", seconds(key.resets_in)}};
     if (key.penalty_left > Duration::zero())
         json["penalty_left"] = seconds(key.penalty_left);
+    if (key.fleet_passed)
+        json["fleet_passed"] = *key.fleet_passed;
     if (key.refused_ago)
         json["last_refused_ago"] = seconds(*key.refused_ago);
     return json;
@@ -104,6 +106,9 @@ std::string to_json(const Status& status) {
                      {{"keys", status.counts.keys},
                       {"capacity", status.counts.capacity},
                       {"kernel_bytes", status.kernel_bytes}}},
+                    {"fleet", status.fleet ? Json{{"node", manifest.config.fleet.value().node},
+                                                  {"connected", status.fleet->is_connected}}
+                                           : Json()},
                     {"service_running", status.service_is_running},
                     {"problems", status.problems}});
 }

@@ -59,6 +59,13 @@ std::string to_prometheus(const Status& status) {
                    std::ranges::count(status.overrides, true, &Override::is_ban));
     text += single("passes", "Networks that are allowed for a time.",
                    std::ranges::count(status.overrides, false, &Override::is_ban));
+    if (status.fleet) {
+        const Origin& origin = status.manifest.origin;
+        text += single("fleet_connected", "Whether Redis takes this gateway's reads and writes.",
+                       status.fleet->is_connected ? 1 : 0);
+        text += single("fleet_release", "The release in force, or 0.",
+                       origin.kind == Origin::Kind::release ? origin.name : "0");
+    }
     text += single("problems", "Problems that weir status reports.", status.problems.size());
     return text;
 }

@@ -1,7 +1,5 @@
 #include "report/status.h"
 
-#include "datapath/health.h"
-
 namespace weir {
 
 Status read_status(const Pins& pins) {
@@ -11,7 +9,8 @@ Status read_status(const Pins& pins) {
             read_overrides(running.engine),
             find_problems(pins, running),
             running.engine.kernel_bytes(),
-            pins.service_is_running()};
+            pins.service_is_running(),
+            read_fleet_health(pins, running)};
 }
 
 } // namespace weir

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/counts.h"
+#include "datapath/health.h"
 #include "datapath/overrides.h"
 #include "datapath/pins.h"
 
@@ -13,6 +14,7 @@ struct Status {
     std::vector<std::string> problems;
     std::uint64_t kernel_bytes = 0;
     bool service_is_running = false;
+    std::optional<FleetHealth> fleet;
 };
 
 Status read_status(const Pins& pins);

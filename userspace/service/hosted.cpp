@@ -13,7 +13,7 @@ Hosted::Prepared Hosted::prepare(const Config& config) const {
 }
 
 std::unique_ptr<MetricsServer> Hosted::serve_metrics(const Endpoint& endpoint) const {
-    return std::make_unique<MetricsServer>(endpoint, [pins = pins_] {
+    return std::make_unique<MetricsServer>(endpoint, [pins = directories_.pins] {
         return to_prometheus(read_status(Pins(pins, Pins::Access::read)));
     });
 }
@@ -22,6 +22,11 @@ void Hosted::follow(const std::shared_ptr<const Running>& running, Prepared prep
     running_ = running;
     const Config none;
     const Config& config = running ? running->manifest.config : none;
+    if (fleet_ && fleet_->config() != config.fleet)
+        fleet_.reset();
+    if (config.fleet && !fleet_)
+        fleet_.emplace(directories_, *config.fleet);
+
     if (!config.responder.is_wanted())
         responder_.reset();
     else if (responder_)

@@ -1,15 +1,16 @@
 #pragma once
 
+#include "fleet/member.h"
 #include "responder/responder.h"
 #include "service/metrics.h"
 #include "service/offender_log.h"
 
 namespace weir {
 
-/// What only a running process can give: the responder, the metrics and the log of offenders.
+/// What only a running process can give: the responder, metrics, fleet sync and offender log.
 class Hosted {
   public:
-    explicit Hosted(std::filesystem::path pins) : pins_(std::move(pins)) {}
+    explicit Hosted(Directories directories) : directories_(std::move(directories)) {}
 
     /// What could fail about a configuration, done before it is applied.
     struct Prepared {
@@ -27,10 +28,11 @@ class Hosted {
   private:
     [[nodiscard]] std::unique_ptr<MetricsServer> serve_metrics(const Endpoint& endpoint) const;
 
-    std::filesystem::path pins_;
+    Directories directories_;
     std::shared_ptr<const Running> running_;
     std::optional<Responder> responder_;
     std::unique_ptr<MetricsServer> metrics_;
+    std::optional<FleetMember> fleet_;
     OffenderLog offenders_;
 };
 

@@ -10,6 +10,7 @@
 #include <spdlog/spdlog.h>
 #include <systemd/sd-daemon.h>
 
+#include "fleet/stored_release.h"
 #include "service/hosted.h"
 
 namespace weir {
@@ -39,6 +40,8 @@ class Service {
         : directories_(std::move(directories)), read_wanted_(std::move(read_wanted)) {
         for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGUSR2})
             signals_.add(signal);
+        // hiredis writes to its socket without MSG_NOSIGNAL.
+        std::signal(SIGPIPE, SIG_IGN);
     }
 
     void run(const ApplyOptions& options) {
@@ -61,10 +64,16 @@ class Service {
     }
 
   private:
+    [[nodiscard]] Change apply_with_release(Wanted wanted, const ApplyOptions& options) const {
+        const Pins pins(directories_.pins, Pins::Access::create);
+        for (const std::string& caution : add_last_release(wanted, directories_.state, &pins))
+            spdlog::warn("{}", caution);
+        return apply(pins, wanted.config, wanted.origin, options);
+    }
+
     void load(const Wanted& wanted, const ApplyOptions& options) {
         Hosted::Prepared prepared = hosted_.prepare(wanted.config);
-        const Change change = apply(Pins(directories_.pins, Pins::Access::create), wanted.config,
-                                    wanted.origin, options);
+        const Change change = apply_with_release(wanted, options);
         read_running();
         hosted_.follow(running_, std::move(prepared));
         for (const std::string& caution : cautions(wanted.config))
@@ -152,7 +161,7 @@ class Service {
     std::optional<Descriptor> claim_;
     std::optional<std::uint64_t> revision_;
     std::shared_ptr<const Running> running_;
-    Hosted hosted_{directories_.pins};
+    Hosted hosted_{directories_};
     std::string last_error_;
 };
 

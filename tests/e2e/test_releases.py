@@ -1,0 +1,163 @@
+"""Releasing rules to a fleet."""
+
+import json
+import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lab.fleet import PASSWORD, URL, Fleet
+from lab.nodes import eventually
+from lab.site import CLIENT, NEIGHBOUR
+from lab.weir import SOURCE, rule, toml
+
+
+@pytest.fixture
+def fleet(cleanup):
+    fleet = Fleet(cleanup)
+    fleet.start_all()
+    return fleet
+
+
+def limits(fleet):
+    return [[each["limit"] for each in site.weir.json("status")["rules"]] for site in fleet.sites]
+
+
+def states(fleet):
+    return [(each["state"], each["release"]) for each in json.loads(fleet.command("status", "--json").stdout)["gateways"]]
+
+
+def test_release_stage_promote_and_roll_back(fleet):
+    first = fleet.release(toml(allow=[NEIGHBOUR], interfaces=["ignored"]), rule(1), flags=["--note", "für\x1b[2J"]).stdout
+    assert "+ rule web" in first and "Confirmed by" in first
+    assert [site.statuses(2) + site.statuses(2, source=NEIGHBOUR) for site in fleet.sites] == [[404, 503, 404, 404]] * 2
+    again = json.loads(fleet.release(toml(allow=[NEIGHBOUR]), rule(1, window=60), flags=["--json"]).stdout)
+    assert (again["release"], again["changed"]) == (1, False)
+    assert "für\\x1b[2J" in fleet.command("status").stdout
+
+    for step, expected in [(lambda: fleet.release(rule(2), flags=["--nodes", "gw1"]), [[1], [2]]),
+                           (lambda: fleet.command("rollback"), [[1], [1]]),
+                           (lambda: fleet.release(rule(3), flags=["--nodes", "gw0"]), [[3], [1]]),
+                           (lambda: fleet.command("promote"), [[3], [3]]),
+                           (lambda: fleet.command("rollback"), [[1], [1]]),
+                           (lambda: fleet.command("rollback", exits=1), [[1], [1]]),
+                           (lambda: fleet.command("rollback", "--to", 2), [[2], [2]]),
+                           (lambda: fleet.release(rule(4), flags=["--nodes", "gw7"], exits=2), [[2], [2]]),
+                           (lambda: fleet.release("", exits=2), [[2], [2]])]:
+        step()
+        assert limits(fleet) == expected
+    assert states(fleet) == [("ok", 2)] * 2
+
+
+def test_two_releases_at_once_get_two_numbers(fleet):
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda limit: fleet.release(rule(limit), flags=["--json"], file=str(limit)), [5, 6]))
+    numbers = [json.loads(result.stdout)["release"] for result in results]
+    assert sorted(numbers) == [1, 2]
+    assert limits(fleet) == [[[5, 6][numbers.index(2)]]] * 2
+
+
+def test_gateways_that_fail_or_stay_silent_are_named(fleet):
+    fleet.release(rule(1))
+    error = fleet.release(rule(2, interfaces=["eth5"]), exits=1).stderr
+    assert "gw0: cannot apply release 2" in error and "eth5" in error
+    assert (limits(fleet), states(fleet)) == ([[1], [1]], [("failed", 1)] * 2)
+    assert "eth5" in fleet.sites[0].weir.problems()
+
+    sleeper = fleet.sites[1].service
+    sleeper.send_signal(signal.SIGSTOP)
+    error = fleet.release(rule(3), flags=["--wait", "1500ms"], exits=1).stderr
+    sleeper.send_signal(signal.SIGCONT)
+    assert "gw1: silent" in error and "gw0" not in error
+    eventually(lambda: limits(fleet) == [[3], [3]])
+
+
+def test_a_gateway_with_rules_of_its_own_keeps_them(fleet):
+    own = fleet.sites[1]
+    own.weir.apply(rule(7), fleet.table(own))
+    eventually(lambda: states(fleet)[1] == ("local", 0))
+    fleet.release(rule(1))
+    assert limits(fleet) == [[1], [7]]
+    own.weir.apply(fleet.table(own))
+    eventually(lambda: limits(fleet) == [[1], [1]])
+
+
+def test_a_release_outlives_the_file_a_reboot_and_an_empty_redis(fleet):
+    site, late = fleet.sites
+    late.service.terminate()
+    late.service.wait()
+    fleet.release(rule(1))
+    assert states(fleet) == [("ok", 1), ("down", 0)]
+    fleet.start(late)
+    eventually(lambda: limits(fleet) == [[1], [1]])
+
+    fleet.server.kill()
+    assert site.statuses(2) == [404, 503]
+    site.service.send_signal(signal.SIGHUP)
+    assert "Nothing changed" in site.weir("apply", "-c", site.gateway.home / "weir.toml").stdout
+    site.weir("apply", "-i", "wan", "--port", 80, "--limit", 9, "--window", 1, exits=2)
+    site.service.terminate()
+    site.service.wait()
+    fleet.start(site)
+    assert site.statuses(2) == [404, 503]
+
+    fleet.start_redis()
+    fleet.await_connected()
+    eventually(lambda: len(states(fleet)) == 2)
+    assert limits(fleet) == [[1], [1]]
+    assert json.loads(fleet.release(rule(2), flags=["--json"]).stdout)["release"] == 2
+
+
+def test_a_file_of_format_1_opens_and_a_damaged_one_is_named(cleanup):
+    fleet = Fleet(cleanup, 1)
+    (site,) = fleet.sites
+    shutil.copytree(SOURCE / "tests/e2e/state-format-1", site.weir.state)
+    site.weir.apply(fleet.table(site))
+    assert site.weir.json("status")["rules_from"] == "release 7"
+    assert site.statuses(3, "/login", "POST") == [404, 404, 503]
+    for damage, words in ('{"format": 1, "num', "damaged"), ('{"format": 99}', "format 99"):
+        (site.weir.state / "release.json").write_text(damage)
+        assert words in site.weir.apply(fleet.table(site)).stderr
+        assert limits(fleet) == [[2]]
+
+
+def test_malformed_data_is_reported_and_changes_nothing(fleet):
+    fleet.release(rule(2, shared=True))
+    site = fleet.sites[0]
+    site.ask()
+    key = eventually(lambda: fleet.redis("keys", "weir:count:*"))
+    fleet.redis("xadd", "weir:news", "*", "kind", "counts", "sender", "x", "text", f"{key} 99 99999999999999 0")
+    fleet.redis("xadd", "weir:news", "*", "kind", "override", "sender", "x", "text", "ban everybody 9")
+    fleet.redis("xadd", "weir:news", "*", "junk", "\x1b")
+    fleet.redis("set", key, "junk")
+    eventually(lambda: "malformed" in site.weir.problems())
+    assert site.statuses(2) == [404, 503]
+
+    fleet.redis("hset", "weir:release:9", "rules", "[[rule]] junk")
+    for field, value, words in [("all", 9, "cannot apply release 9"), ("all", 8, "no release 8"), ("all", "x", "malformed")]:
+        fleet.redis("hset", "weir:target", field, value, "revision", len(words))
+        eventually(lambda: words in site.weir.problems())
+    fleet.redis("hset", "weir:meta", "format", 2)
+    eventually(lambda: "format 2" in site.weir.problems())
+    assert "format 2" in fleet.release(rule(9), exits=1).stderr
+    assert limits(fleet) == [[2], [2]]
+
+
+def test_both_url_forms_and_a_password_that_never_shows(cleanup):
+    fleet = Fleet(cleanup)
+    fleet.redis("acl", "setuser", "ann", "on", ">" + PASSWORD, "~weir:*", "+@all")
+    a, b = fleet.sites
+    fleet.start(a, url=URL.replace("//:", "//ann:"))
+    fleet.start(b, url=f"tcp://10.100.0.1:6379?auth={PASSWORD}&db=2")
+    fleet.await_connected()
+    fleet.release(rule(1))
+    a.weir("ban", CLIENT, "--for", "1h")
+    eventually(lambda: b.weir.json("status")["bans"])
+
+    wrong = URL.replace("%40t", "%40t-wrong")
+    results = [b.weir("status"), b.weir("status", "--json"), b.weir("check", "-c", b.weir.config(fleet.table(b, wrong))),
+               b.weir("fleet", "status", "--redis", wrong, exits=1), b.weir("status", "--redis", wrong, exits=2),
+               b.weir("fleet", "status", "--redis", wrong.replace("6379", "x"), exits=2),
+               b.weir("check", "-c", b.weir.config(fleet.table(b).replace('"', "", 1)), exits=2)]
+    assert "s3cr" not in "".join(each.stdout + each.stderr for each in results) + b.service.log.read_text()

@@ -1,0 +1,158 @@
+"""One budget for the whole fleet."""
+
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from lab.fleet import Datagrams, Fleet
+from lab.flood import forge
+from lab.nodes import eventually
+from lab.site import CLIENT, NEIGHBOUR
+from lab.weir import BINARY, rule
+
+
+@pytest.fixture
+def fleet(cleanup):
+    return Fleet(cleanup)
+
+
+def test_a_client_gets_its_limit_once_and_its_window_ends_everywhere(fleet):
+    fleet.start_all(rule(5, window="4s", shared=True), rule(1, "own", [81]))
+    a, b = fleet.sites
+    start = time.monotonic()
+    assert a.statuses(3) + a.statuses(1, port=81) == [404] * 4
+    fleet.await_total(3)
+    time.sleep(max(0, start + 1.5 - time.monotonic()))
+    assert b.statuses(3) + b.statuses(1, port=81) == [404, 404, 503, 404]
+    fleet.await_total(5)
+    assert a.statuses(1) + a.statuses(1, source=NEIGHBOUR) == [503, 404]
+    assert all(0 < int(fleet.redis("pttl", key)) <= 4000 for key in fleet.redis("keys", "weir:count:*").split())
+    time.sleep(max(0, start + 4.3 - time.monotonic()))
+    assert b.statuses(6) == [404] * 5 + [503]
+
+
+def test_a_gateway_that_joins_later_learns_what_is_spent(fleet):
+    a, b = fleet.sites
+    fleet.start(a, rule(1, shared=True))
+    a.ask()
+    eventually(lambda: fleet.redis("keys", "weir:count:*"))
+    fleet.start(b, rule(1, shared=True))
+    fleet.await_total(1)
+    assert b.statuses(1) == [503]
+
+
+def test_request_keys_share_as_digests_and_are_reset_everywhere(fleet):
+    fleet.start_all()
+    fleet.release(rule(1, key=["cookie:sid"], shared=True, penalty="1h"))
+    a, b = fleet.sites
+    session = {"fields": ["Cookie: sid=hunter2"]}
+    assert a.statuses(2, **session) == [404, 503]
+    eventually(lambda: any("penalty_left" in key for key in b.weir.rule()["top"]))
+    assert int(b.ask(source=NEIGHBOUR, **session).getheader("Retry-After")) > 3500
+    fleet.redis("config", "set", "rdbcompression", "no")
+    fleet.redis("save")
+    assert b"hunter2" not in (fleet.store.home / "dump.rdb").read_bytes()
+    b.weir("reset", "--rule", "web", "--key", "hunter2")
+    eventually(lambda: not a.weir.rule()["top"])
+    assert a.statuses(1, **session) == [404]
+    fleet.await_total(1)
+
+
+def test_bans_passes_and_resets_reach_every_gateway(fleet):
+    fleet.start_all(rule(1))
+    a, b = fleet.sites
+    assert b.statuses(2) == [404, 503]
+    a.weir("reset", CLIENT)
+    eventually(lambda: not b.weir.rule()["top"])
+
+    def overrides():
+        status = b.weir.json("status")
+        return [[each["network"] for each in status[kind]] for kind in ("bans", "passes")]
+
+    a.weir("ban", "192.0.2.0/24", "--for", "1h")
+    eventually(lambda: overrides() == [["192.0.2.0/24"], []])
+    b.service.send_signal(signal.SIGUSR2)
+    b.service.wait()
+    a.weir("clear", "192.0.2.0/24")
+    a.weir("allow", CLIENT, "--for", "1h")
+    fleet.start(b, rule(1))
+    eventually(lambda: overrides() == [[], [CLIENT]])
+    fleet.server.kill()
+    assert "this gateway only" in b.weir("ban", NEIGHBOUR, "--for", "1h", exits=1).stderr
+    assert overrides() == [[NEIGHBOUR], [CLIENT]]
+
+
+OUTAGES = {
+    "restarted empty": (lambda fleet: (fleet.server.kill(), fleet.server.wait()), Fleet.start_redis),
+    "hanging": (lambda fleet: fleet.server.send_signal(signal.SIGSTOP), lambda fleet: fleet.server.send_signal(signal.SIGCONT)),
+    "partitioned": (lambda fleet: fleet.store.firewall("output", "tcp sport 6379 drop"),
+                    lambda fleet: fleet.store.do("nft flush ruleset")),
+    "full": (lambda fleet: fleet.redis("config", "set", "maxmemory", 1), lambda fleet: fleet.redis("config", "set", "maxmemory", 0)),
+}
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_gateways_count_alone_through_an_outage_and_nothing_twice_after(fleet, outage):
+    begin, end = OUTAGES[outage]
+    fleet.start_all(rule(10, shared=True, window="1h"))
+    a, b = fleet.sites
+    a.statuses(2)
+    fleet.await_total(2)
+    begin(fleet)
+    assert a.statuses(3) + b.statuses(1) == [404] * 4
+    fleet.await_connected(False)
+    assert "Redis" in a.weir.problems() and "weir_fleet_connected 0" in a.weir("stats", "--prometheus").stdout
+    assert b.statuses(11, source=NEIGHBOUR) == [404] * 10 + [503]
+    end(fleet)
+    fleet.await_connected()
+    fleet.await_total(16)
+    assert a.statuses(1, source=NEIGHBOUR) + b.statuses(5) == [503] + [404] * 4 + [503]
+    assert a.weir.problems() == ""
+
+
+def test_a_flush_and_a_restarted_gateway_count_nothing_twice(fleet):
+    shared = rule(10, shared=True, window="1h")
+    fleet.start_all(shared)
+    a, b = fleet.sites
+    a.statuses(2)
+    fleet.await_total(2)
+    fleet.redis("flushall")
+    eventually(lambda: fleet.redis("keys", "weir:count:*"))
+    a.service.kill()
+    a.service.wait()
+    a.statuses(3)
+    fleet.start(a, shared)
+    fleet.await_total(5)
+    assert b.statuses(6) == [404] * 5 + [503]
+
+
+def test_gateways_whose_clocks_differ_by_an_hour_agree(fleet):
+    shared = rule(1, shared=True)
+    a, b = fleet.sites
+    fleet.start(a, shared)
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    b.gateway.spawn("env", f"LD_PRELOAD={library}", "FAKETIME=+1h", "FAKETIME_DONT_FAKE_MONOTONIC=1", "unshare", "--time",
+                    "--monotonic=3600", BINARY, "run", "-c", b.weir.config(shared, fleet.table(b)))
+    eventually(lambda: b.gateway.attempt(BINARY, "status").returncode == 0)
+    fleet.await_connected()
+    b.ask()
+    fleet.await_total(1)
+    assert 50 < int(a.ask().getheader("Retry-After")) <= 60
+
+
+def test_an_offender_is_shared_through_a_flood_that_is_not(fleet):
+    fleet.start_all(rule(5, ports=[53], protocol="udp", shared=True, window="1h"))
+    a, b = fleet.sites
+    near, far = Datagrams(a), Datagrams(b)
+    with ThreadPoolExecutor() as pool:
+        flood = pool.submit(forge, a, 300_000)
+        eventually(lambda: a.weir.rule()["passed"] > 30_000)
+        for _ in range(6):
+            near.passes()
+        eventually(lambda: b.weir.json("stats", "--source", CLIENT)["source"]["refused"])
+        flood.result()
+    assert not far.passes()
+    assert int(fleet.redis("dbsize")) < 51_000

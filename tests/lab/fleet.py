@@ -1,0 +1,78 @@
+"""Gateways around one Redis. Each has a client of its own at the same address."""
+
+import socket
+
+from .nodes import Node, eventually, wire
+from .site import SERVER, Site
+from .weir import BINARY, toml
+
+PASSWORD = "s3cr@t"
+URL = "redis://:s3cr%40t@10.100.0.1:6379/2"
+
+
+class Fleet:
+    def __init__(self, cleanup, size=2, nginx=True):
+        self.store = Node(cleanup)
+        self.store.environment["REDISCLI_AUTH"] = PASSWORD
+        self.sites = [Site(cleanup, nginx=nginx) for _ in range(size)]
+        for number, site in enumerate(self.sites):
+            wire(self.store, f"gw{number}", site.gateway, "store", 100 + number)
+            site.gateway.do(f"ip route add 10.100.0.1 via 10.{100 + number}.0.1")
+            site.name = f"gw{number}"
+        self.start_redis()
+
+    def start_redis(self):
+        self.server = self.store.spawn("redis-server", "--requirepass", PASSWORD, "--save", "", "--dir", self.store.home)
+        self.store.await_port(6379)
+
+    def redis(self, *words):
+        return self.store.attempt("redis-cli", "-n", 2, *words).stdout.strip()
+
+    def table(self, site, url=URL):
+        return "[fleet]\n" + toml(redis=url, node=site.name)
+
+    def start(self, site, *rules, url=URL, **top):
+        site.service = site.weir.run(*rules, self.table(site, url), **{"capacity": 10_000, **top})
+
+    def start_all(self, *rules, **top):
+        for site in self.sites:
+            self.start(site, *rules, **top)
+        self.await_connected()
+
+    def await_connected(self, connected=True, sites=None):
+        for site in sites or self.sites:
+            eventually(lambda: site.weir.json("status")["fleet"]["connected"] == connected, 15)
+
+    def command(self, *arguments, exits=0):
+        result = self.store.attempt(BINARY, "fleet", *arguments, "--redis", URL)
+        assert result.returncode == exits, result.stderr
+        return result
+
+    def release(self, *rules, flags=(), exits=0, file="release.toml"):
+        return self.command("release", "-c", self.store.file(file, "".join(rules)), *flags, exits=exits)
+
+    def passed_in_fleet(self, site):
+        return sum(key["fleet_passed"] for key in site.weir.rule()["top"])
+
+    def await_total(self, total):
+        for site in self.sites:
+            eventually(lambda: self.passed_in_fleet(site) == total)
+
+
+class Datagrams:
+    """A client's socket to a UDP port of its gateway, and that port."""
+
+    def __init__(self, site, port=53):
+        self.server = site.gateway.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.server.bind((SERVER, port))
+        self.server.setblocking(False)
+        self.client = site.client.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.client.connect((SERVER, port))
+
+    def passes(self):
+        """veth delivers a datagram before `send` returns."""
+        self.client.send(b"x")
+        try:
+            return bool(self.server.recv(1))
+        except BlockingIOError:
+            return False

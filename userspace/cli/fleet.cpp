@@ -1,0 +1,88 @@
+#include "report/fleet.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "config/errors.h"
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+std::string find_redis_url(const Arguments& arguments) {
+    if (!arguments.redis.empty())
+        return arguments.redis;
+    for (const std::string& file : {arguments.file, std::string(default_file)}) {
+        if (file.empty() || (file == default_file && !std::filesystem::exists(file)))
+            continue;
+        if (const auto fleet = read_config(file, Purpose::rules_only).fleet;
+            fleet && !fleet->redis.empty())
+            return fleet->redis;
+    }
+    throw UsageError("say where Redis is, with --redis URL, WEIR_REDIS or [fleet] in the file");
+}
+
+Redis connect(const Arguments& arguments) {
+    return {parse_redis_url(find_redis_url(arguments)), std::chrono::seconds(3)};
+}
+
+void roll_out_and_report(const Arguments& arguments, const std::vector<std::string>& nodes,
+                         const std::function<Decision(Redis&)>& decide) {
+    const Duration patience =
+        parse_duration(arguments.duration.empty() ? "5s" : arguments.duration);
+    Redis redis = connect(arguments);
+    const Rollout rollout = roll_out(redis, nodes, patience, [&] { return decide(redis); });
+    print_result(arguments.json ? to_json(rollout) : to_text(rollout));
+    std::vector<std::string> faults = rollout.failed;
+    for (const std::string& name : rollout.silent)
+        faults.push_back(fmt::format("{}: silent for {}", name, format_duration(patience)));
+    if (!faults.empty())
+        throw std::runtime_error(
+            fmt::format("not every gateway runs it; `weir fleet rollback` takes it back\n  {}",
+                        fmt::join(faults, "\n  ")));
+}
+
+} // namespace
+
+void fleet_release_command(const Arguments& arguments) {
+    constexpr std::size_t longest_note = 1000;
+    Config config = read_wanted(arguments, Purpose::rules_only).config;
+    if (config.policy.rules.empty())
+        throw UsageError("the file has no rules, and releasing it would end every limit; to stop "
+                         "refusing, release rules with action = \"observe\"");
+    if (arguments.note.size() > longest_note)
+        throw UsageError(fmt::format("--note: the limit is {} bytes", longest_note));
+    config.interfaces.clear();
+    print_cautions(cautions(config));
+
+    std::vector<std::string> nodes;
+    for (const std::string& name : split(arguments.nodes, ','))
+        nodes.emplace_back(trimmed(name));
+    std::ranges::sort(nodes);
+    nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+    roll_out_and_report(arguments, nodes, [&](Redis& redis) {
+        return publish_release(redis, config.policy, nodes, arguments.note);
+    });
+}
+
+void fleet_promote_command(const Arguments& arguments) {
+    roll_out_and_report(arguments, {}, promote_release);
+}
+
+void fleet_rollback_command(const Arguments& arguments) {
+    const auto to = parse_unsigned(arguments.release);
+    if (!to && !arguments.release.empty())
+        throw UsageError(
+            fmt::format("--to: {} is not a release's number", quote(arguments.release)));
+    roll_out_and_report(arguments, {}, [&](Redis& redis) { return roll_back(redis, to); });
+}
+
+void fleet_status_command(const Arguments& arguments) {
+    Redis redis = connect(arguments);
+    const FleetStatus status{read_target(redis), list_nodes(redis), list_releases(redis)};
+    print_result(arguments.json ? to_json(status) : to_text(status));
+}
+
+} // namespace weir

@@ -1,0 +1,56 @@
+#include "config/redis_url.h"
+
+#include <regex>
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+
+namespace weir {
+
+RedisAddress parse_redis_url(std::string_view url) {
+    // People paste passwords unescaped, so one may hold any character.
+    static const std::regex form(
+        R"((?:redis://(?:(?:([^:@]*):)?(.*)@)?|tcp://)(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?)"
+        R"((?:/(\d{0,5}))?(?:\?((?:auth|user|db)=.*))?)",
+        std::regex::icase);
+    static const std::regex parameter("(auth|user|db)=(.*?)(?:&(?=(?:auth|user|db)=)|$)");
+    constexpr std::size_t longest = 1024;
+    const std::string text(trimmed(url));
+    std::smatch parts;
+    const bool fits = text.size() <= longest && std::regex_match(text, parts, form);
+    const std::uint64_t port =
+        fits ? parse_unsigned(parts.str(5)).value_or(RedisAddress().port) : 0;
+    if (port == 0 || port > 65535)
+        throw UsageError("this is not a Redis URL; write redis://USER:PASSWORD@HOST:PORT/DB or "
+                         "tcp://HOST:PORT?auth=PASSWORD (TLS is not supported)");
+
+    RedisAddress address{parts.str(3) + parts.str(4), static_cast<std::uint16_t>(port),
+                         percent_decoded(parts.str(1)), percent_decoded(parts.str(2)),
+                         parse_unsigned(parts.str(6)).value_or(0)};
+    for (std::sregex_iterator each(parts[7].first, parts[7].second, parameter), end; each != end;
+         ++each) {
+        const std::string value = percent_decoded(each->str(2));
+        if (each->str(1) != "db")
+            (each->str(1) == "auth" ? address.password : address.user) = value;
+        else if (const auto database = parse_unsigned(value))
+            address.database = *database;
+        else
+            throw UsageError("the Redis URL's db is not a number; write one like db=0");
+    }
+    return address;
+}
+
+std::string to_string(const RedisAddress& address) {
+    return fmt::format("{}:{}", address.host, address.port);
+}
+
+bool is_node_name(std::string_view name) {
+    return !name.empty() && name.size() <= 64 &&
+           std::all_of(name.begin(), name.end(), [](unsigned char c) {
+               return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+           });
+}
+
+} // namespace weir

@@ -1,0 +1,150 @@
+#include "fleet/follower.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "config/text.h"
+#include "fleet/scripts.h"
+#include "fleet/stored_release.h"
+
+namespace weir {
+namespace {
+
+constexpr std::chrono::seconds retry_interval{5};
+
+// The writes may fail, so that a Redis that is full or read-only still hands out releases.
+constexpr std::string_view beating = R"(
+local node, report, secret, release = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local written, problem = pcall(function()
+    redis.call('HSET', 'weir:nodes', node, digits(now_ms) .. ' ' .. report)
+    redis.call('HSETNX', 'weir:meta', 'format', format)
+    redis.call('HSETNX', 'weir:meta', 'secret', secret)
+    redis.call('HSETNX', 'weir:meta', 'epoch', digits(now_us))
+    if (tonumber(redis.call('HGET', 'weir:meta', 'last')) or 0) < release then
+        redis.call('HSET', 'weir:meta', 'last', release)
+    end
+    local other = redis.call('HRANDFIELD', 'weir:nodes')
+    if (tonumber(string.match(redis.call('HGET', 'weir:nodes', other), '^%d+')) or 0) < now_ms - 7 * 86400000 then
+        redis.call('HDEL', 'weir:nodes', other)
+    end
+end)
+return {digits(now_us), written and '' or (problem.err or problem), redis.call('HMGET', 'weir:meta', 'secret', 'epoch'),
+        redis.call('HMGET', 'weir:target', 'revision', 'all', 'staged', 'nodes')}
+)";
+
+std::string text_of(const DigestKey& key) { return fmt::format("{} {}", key[0], key[1]); }
+
+DigestKey parse_secret(const std::string& text) {
+    const auto words = split(text, ' ');
+    const auto first = words.size() == 2 ? parse_unsigned(words[0]) : std::nullopt;
+    const auto second = first ? parse_unsigned(words[1]) : std::nullopt;
+    if (!first || !second)
+        throw MalformedData("the secret in weir:meta; delete that field");
+    return {*first, *second};
+}
+
+std::uint64_t release_of(const Origin& origin) {
+    return origin.kind == Origin::Kind::release ? parse_unsigned(origin.name).value_or(0) : 0;
+}
+
+void require_interfaces(const Policy& policy, const std::vector<std::string>& attached) {
+    for (const Rule& rule : policy.rules)
+        for (const std::string& name : rule.interfaces)
+            if (std::ranges::find(attached, name) == attached.end())
+                throw std::runtime_error(fmt::format("rule \"{}\" names the interface {}, which is "
+                                                     "not in this gateway's `interfaces`",
+                                                     rule.name, name));
+}
+
+} // namespace
+
+Follower::Follower(Directories directories, std::string node)
+    : directories_(std::move(directories)), node_(std::move(node)) {}
+
+Reply Follower::report(Redis& redis, const Manifest& manifest) {
+    static const std::string text = script(beating);
+    return redis.run(
+        text, {},
+        {node_, serialise(report_), text_of(manifest.digest_key), std::to_string(report_.release)});
+}
+
+// A threshold from `weir set` stays until the target changes.
+bool Follower::is_behind(const Target& target, const Manifest& manifest) const {
+    if (target.revision != report_.revision)
+        return true;
+    const bool is_short =
+        target.release_for(node_) != release_of(manifest.origin) || !report_.error.empty();
+    return is_short && (report_.error.empty() || std::chrono::steady_clock::now() >= next_attempt_);
+}
+
+void Follower::take_release(Redis& redis, std::uint64_t number) {
+    const Release release = read_release(redis, number);
+    const Policy policy = release.policy();
+    const Pins pins(directories_.pins, Pins::Access::change);
+    const Manifest manifest = pins.running().manifest;
+    if (!follows_releases(manifest))
+        return;
+    Config config = manifest.config;
+    config.policy = policy;
+    require_interfaces(policy, config.interfaces);
+    for (const std::string& line :
+         apply(pins, config, origin_of(release), {.skip_missing_interfaces = true}).differences)
+        spdlog::info("release {}: {}", number, line);
+    try {
+        store_release(directories_.state, release);
+    } catch (const std::exception&) {
+        // What is in force must be what a reboot would bring back.
+        apply(pins, manifest.config, manifest.origin, {.skip_missing_interfaces = true});
+        throw;
+    }
+    report_.release = number;
+}
+
+Follower::Beat Follower::beat(Redis& redis, RedisClock& clock, const Running& running) {
+    const Manifest& manifest = running.manifest;
+    report_.release = release_of(manifest.origin);
+    report_.is_local = !follows_releases(manifest);
+    const auto asked = RedisClock::begin(running.engine);
+    const Reply reply = report(redis, manifest);
+    clock.finish(running.engine, asked, reply[0].number());
+    Beat beat{reply[2][1].text, reply[1].text};
+
+    if (const std::string& secret = reply[2][0].text;
+        !secret.empty() && parse_secret(secret) != manifest.digest_key) {
+        const Pins pins(directories_.pins, Pins::Access::change);
+        const Manifest current = pins.running().manifest;
+        apply(pins, current.config, current.origin,
+              {.skip_missing_interfaces = true, .digest_key = parse_secret(secret)});
+        beat.changed_rules = true;
+    }
+
+    const Target target = parse_target(reply[3]);
+    // An empty Redis names no release, and the rules stay.
+    const std::uint64_t wanted = report_.is_local ? 0 : target.release_for(node_);
+    if (wanted == 0 ? target.revision == report_.revision && report_.error.empty()
+                    : !is_behind(target, manifest))
+        return beat;
+    try {
+        if (wanted != 0)
+            take_release(redis, wanted);
+        report_.error.clear();
+    } catch (const RedisUnreachable&) {
+        throw;
+    } catch (const std::exception& error) {
+        report_.error = fmt::format("cannot apply release {}: {}", wanted, error.what());
+        next_attempt_ = std::chrono::steady_clock::now() + retry_interval;
+    }
+    report_.revision = target.revision;
+    report(redis, manifest);
+    beat.changed_rules = true;
+    return beat;
+}
+
+void Follower::leave(Redis& redis, const Running& running) {
+    report_.has_left = true;
+    report(redis, running.manifest);
+}
+
+} // namespace weir

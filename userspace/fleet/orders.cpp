@@ -1,0 +1,113 @@
+#include "fleet/orders.h"
+
+#include <fmt/format.h>
+
+#include "config/errors.h"
+#include "config/text.h"
+#include "datapath/compile_head.h"
+#include "datapath/reset.h"
+#include "fleet/scripts.h"
+
+namespace weir {
+namespace {
+
+// A clear is kept for as long as what it ends would have lasted, for gateways that are away.
+constexpr std::string_view overriding = R"(
+local sender, kind, network, ends = ARGV[1], ARGV[2], ARGV[3], now_ms + ARGV[4]
+local text = kind .. ' ' .. network .. ' ' .. digits(ends)
+redis.call('HSET', 'weir:overrides', network, text)
+redis.call('ZADD', 'weir:override-ends', 'GT', digits(ends), network)
+announce('override', sender, text)
+for _, ended in ipairs(redis.call('ZRANGEBYSCORE', 'weir:override-ends', 0, digits(now_ms), 'LIMIT', 0, 100)) do
+    redis.call('HDEL', 'weir:overrides', ended)
+    redis.call('ZREM', 'weir:override-ends', ended)
+end
+local last = redis.call('ZRANGE', 'weir:override-ends', -1, -1, 'WITHSCORES')[2]
+if last then
+    redis.call('PEXPIREAT', 'weir:overrides', last)
+    redis.call('PEXPIREAT', 'weir:override-ends', last)
+end
+)";
+
+constexpr std::string_view resetting = R"(
+for _, key in ipairs(KEYS) do redis.call('DEL', key) end
+announce('reset', ARGV[1], ARGV[2])
+)";
+
+void send_order(const Running& running, std::string_view body, const Words& keys, Words arguments) {
+    const auto& fleet = running.manifest.config.fleet;
+    if (!fleet)
+        return;
+    arguments.insert(arguments.begin(), gateway_identity(running.engine));
+    try {
+        Redis(parse_redis_url(fleet->redis), std::chrono::seconds(2))
+            .run(script(body), keys, arguments);
+    } catch (const std::runtime_error& error) {
+        throw std::runtime_error(fmt::format(
+            "that holds on this gateway only, so give it again later: {}", error.what()));
+    }
+}
+
+Network network_in_redis(const std::string& text) {
+    try {
+        return parse_network(text);
+    } catch (const UsageError& error) {
+        throw MalformedData(error.what());
+    }
+}
+
+} // namespace
+
+std::string gateway_identity(const Engine& engine) {
+    return fmt::format("{:016x}",
+                       public_digest(fmt::format("{}", fmt::join(engine.settings().secret, " "))));
+}
+
+void share_override(const Running& running, const Override& order) {
+    const char* kind = order.left <= Duration::zero() ? "clear" : order.is_ban ? "ban" : "allow";
+    send_order(running, overriding, {},
+               {kind, to_string(order.network),
+                std::to_string(order.left / std::chrono::milliseconds(1))});
+}
+
+void share_reset(const Running& running, const std::optional<Network>& network,
+                 const std::vector<weir_slot>& keys) {
+    const KeyNames names(running.manifest);
+    Words named;
+    for (const weir_slot& key : keys)
+        named.push_back(names.name_of(key).value());
+    send_order(running, resetting, named,
+               {network ? to_string(*network) : fmt::format("{}", fmt::join(named, " "))});
+}
+
+Override parse_override(const std::string& text, const RedisClock& clock, Duration now) {
+    const auto words = split(text, ' ');
+    const auto ends_ms = words.size() == 3 ? parse_unsigned(words[2]) : std::nullopt;
+    if (!ends_ms || (words[0] != "ban" && words[0] != "allow" && words[0] != "clear"))
+        throw MalformedData("the ban or pass " + quote(text));
+    const Duration left = words[0] == "clear" ? Duration::zero() : clock.to_kernel(*ends_ms) - now;
+    return {network_in_redis(words[1]), words[0] == "ban", std::min(left, longest_override)};
+}
+
+std::vector<std::string> stored_overrides(Redis& redis) {
+    std::vector<std::string> texts;
+    for (const Reply& each : redis.call({"HVALS", "weir:overrides"}).items)
+        texts.push_back(each.text);
+    return texts;
+}
+
+void take_reset(const FleetView& view, const std::string& text) {
+    const Running& running = view.running;
+    if (!text.empty() && !text.starts_with("weir:")) {
+        reset_keys(running.engine, keys_of(running.manifest, network_in_redis(text)));
+        return;
+    }
+    std::vector<weir_record> records;
+    for (const std::string& name : split(text, ' '))
+        if (const auto record = view.names.find(name))
+            records.push_back(*record);
+    run_on_records(running.engine, WEIR_FORGET_KEYS, records);
+    running.engine.flip_switches();
+}
+
+} // namespace weir

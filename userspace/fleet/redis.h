@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "config/redis_url.h"
+
+struct redisContext;
+
+namespace weir {
+
+/// The connection is of no more use.
+class RedisUnreachable : public std::runtime_error {
+  public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Something in Redis is not as weir wrote it. It is reported, and changes nothing.
+class MalformedData : public std::runtime_error {
+  public:
+    explicit MalformedData(const std::string& what)
+        : std::runtime_error("Redis holds malformed data: " + what) {}
+};
+
+struct Reply {
+    std::string text; ///< An integer's too. Empty for nil.
+    std::vector<Reply> items;
+
+    /// An empty reply where there is none, so that a reply of the wrong shape reads as missing
+    /// data.
+    [[nodiscard]] const Reply& operator[](std::size_t index) const;
+    /// Zero if it is empty. Throws if it is anything else but digits.
+    [[nodiscard]] std::uint64_t number() const;
+};
+
+using Words = std::vector<std::string>;
+
+/// A blocking connection. Every call ends within the time-out.
+class Redis {
+  public:
+    Redis(const RedisAddress& address, std::chrono::milliseconds timeout);
+
+    /// Throws std::runtime_error if Redis answers with an error.
+    Reply call(const Words& command);
+    Reply run(std::string_view script, const Words& keys, const Words& arguments);
+
+    /// `call` in two halves, to wait on the descriptor in between.
+    void send(const Words& command);
+    Reply receive();
+    [[nodiscard]] int descriptor() const;
+
+  private:
+    [[noreturn]] void fail() const;
+
+    std::string name_;
+    std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
+};
+
+} // namespace weir

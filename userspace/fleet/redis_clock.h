@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+
+#include "datapath/control.h"
+
+namespace weir {
+
+/// Turns the kernel's monotonic time into Redis's and back, so no gateway's wall clock matters.
+class RedisClock {
+  public:
+    /// Around a call whose reply holds Redis's time.
+    [[nodiscard]] static Duration begin(const Engine& engine) { return kernel_time(engine); }
+
+    void finish(const Engine& engine, Duration asked, std::uint64_t redis_us) {
+        // Redis read its clock at some time during the call. An offset that fits that stays, so
+        // that a slow reply does not move it.
+        const Duration redis = std::chrono::microseconds(redis_us);
+        offset_ = std::clamp(offset_, redis - kernel_time(engine), redis - asked);
+    }
+
+    [[nodiscard]] std::uint64_t to_redis_ms(std::uint64_t kernel_ns) const {
+        return static_cast<std::uint64_t>(
+            std::chrono::round<std::chrono::milliseconds>(Duration(kernel_ns) + offset_).count());
+    }
+
+    /// Zero for a time before this machine started.
+    [[nodiscard]] Duration to_kernel(std::uint64_t redis_ms) const {
+        constexpr std::uint64_t latest_ms = 1ULL << 43;
+        return std::max(Duration(std::chrono::milliseconds(std::min(redis_ms, latest_ms))) -
+                            offset_,
+                        Duration::zero());
+    }
+
+  private:
+    Duration offset_{};
+};
+
+} // namespace weir

@@ -1,0 +1,95 @@
+#include "fleet/stored_release.h"
+
+#include <fstream>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "config/text.h"
+
+namespace weir {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int file_format = 1;
+constexpr const char* file_name = "release.json";
+
+void sync_to_disk(const fs::path& path) {
+    const std::string action = "write " + path.native();
+    checked(fsync(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC), action).get()), action);
+}
+
+} // namespace
+
+void store_release(const fs::path& state_directory, const Release& release) {
+    const nlohmann::json json{{"format", file_format},
+                              {"number", release.number},
+                              {"note", release.note},
+                              {"rules", release.rules}};
+    fs::create_directories(state_directory);
+    const fs::path draft = state_directory / "release.json.new";
+    const std::string action = "write " + draft.native();
+    std::ofstream out(draft);
+    out << json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+    out.close();
+    checked(out ? 0 : -1, action);
+    sync_to_disk(draft);
+    fs::rename(draft, state_directory / file_name);
+    sync_to_disk(state_directory);
+}
+
+std::optional<Release> load_release(const fs::path& state_directory) {
+    const fs::path file = state_directory / file_name;
+    if (!fs::exists(file))
+        return std::nullopt;
+    try {
+        const auto json = nlohmann::json::parse(read_file(file, 2 * limits::file_mebibytes));
+        if (json.at("format") != file_format)
+            throw std::runtime_error(fmt::format("{} has format {}, and this weir reads {}",
+                                                 quote(file.native()),
+                                                 escaped(json.at("format").dump()), file_format));
+        return Release{json.at("number"), json.at("rules"), json.at("note")};
+    } catch (const nlohmann::json::exception& error) {
+        throw std::runtime_error(
+            fmt::format("{} is damaged: {}", quote(file.native()), quote(error.what())));
+    }
+}
+
+Origin origin_of(const Release& release) {
+    return {Origin::Kind::release, std::to_string(release.number)};
+}
+
+bool follows_releases(const Manifest& manifest) {
+    return manifest.origin.kind == Origin::Kind::release || manifest.config.policy.rules.empty();
+}
+
+std::vector<std::string> add_last_release(Wanted& wanted, const fs::path& state_directory,
+                                          const Pins* pins) {
+    std::vector<std::string> cautions;
+    Policy& policy = wanted.config.policy;
+    if (!wanted.config.fleet || !policy.rules.empty())
+        return cautions;
+    if (policy != Policy())
+        cautions.emplace_back("this gateway follows releases, whose `allow` and `trusted_proxies` "
+                              "replace those in its file");
+    try {
+        if (const auto release = load_release(state_directory)) {
+            policy = release->policy();
+            wanted.origin = origin_of(*release);
+            return cautions;
+        }
+    } catch (const std::runtime_error& error) {
+        cautions.push_back(
+            fmt::format("{}; the gateway will fetch its release from Redis", error.what()));
+    }
+    if (const auto running = pins != nullptr ? pins->find_running() : std::nullopt;
+        running && running->manifest.origin.kind == Origin::Kind::release) {
+        policy = running->manifest.config.policy;
+        wanted.origin = running->manifest.origin;
+    }
+    return cautions;
+}
+
+} // namespace weir

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "datapath/apply.h"
+#include "fleet/releases.h"
+
+namespace weir {
+
+/// Replaces the file atomically, and durably.
+void store_release(const std::filesystem::path& state_directory, const Release& release);
+
+/// Nothing if none is stored. Throws if the file is damaged or of a later format.
+std::optional<Release> load_release(const std::filesystem::path& state_directory);
+
+Origin origin_of(const Release& release);
+
+/// Whether a gateway with these rules in force takes releases.
+bool follows_releases(const Manifest& manifest);
+
+/// Gives a fleet's gateway whose file has no rules its last release, so that reading the file never
+/// drops it. Hold the pins' lock, if there are pins, until it is applied. Returns cautions.
+std::vector<std::string>
+add_last_release(Wanted& wanted, const std::filesystem::path& state_directory, const Pins* pins);
+
+} // namespace weir

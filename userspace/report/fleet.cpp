@@ -1,0 +1,95 @@
+#include "report/fleet.h"
+
+#include <fmt/chrono.h>
+#include <nlohmann/json.hpp>
+
+#include "config/text.h"
+#include "report/table.h"
+
+namespace weir {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string line_of(const Json& json) {
+    return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string_view state_of(const Node& node, const Target& target) {
+    if (!node.is_live())
+        return "down";
+    if (!node.report.error.empty())
+        return "failed";
+    if (node.report.is_local)
+        return "local";
+    const std::uint64_t wanted = target.release_for(node.name);
+    return wanted == 0 || wanted == node.report.release ? "ok" : "behind";
+}
+
+std::string given_to(const Release& release, const Target& target) {
+    if (release.number == target.staged)
+        return escaped(fmt::format("{}", fmt::join(target.staged_nodes, ",")));
+    return release.number == target.all ? "all" : "";
+}
+
+std::string time_of(const Release& release) {
+    return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}",
+                       fmt::gmtime(release.created.time_since_epoch().count()));
+}
+
+} // namespace
+
+std::string to_text(const Rollout& rollout) {
+    std::string text = fmt::format(fmt::runtime(rollout.decision.changed
+                                                    ? "Release {}:\n"
+                                                    : "Nothing changed: this is release {}.\n"),
+                                   rollout.decision.number);
+    for (const std::string& line : rollout.differences)
+        text += fmt::format("  {}\n", line);
+    return text + (rollout.confirmed.empty()
+                       ? "No gateway confirmed it.\n"
+                       : fmt::format("Confirmed by {}.\n", fmt::join(rollout.confirmed, ", ")));
+}
+
+std::string to_json(const Rollout& rollout) {
+    return line_of({{"release", rollout.decision.number},
+                    {"changed", rollout.decision.changed},
+                    {"differences", rollout.differences},
+                    {"confirmed", rollout.confirmed},
+                    {"failed", rollout.failed},
+                    {"silent", rollout.silent}});
+}
+
+std::string to_text(const FleetStatus& status) {
+    std::vector<Row> nodes{{"GATEWAY", "STATE", "RELEASE", "LAST SEEN", ""}};
+    for (const Node& node : status.nodes)
+        nodes.push_back({node.name, std::string(state_of(node, status.target)),
+                         node.report.release != 0 ? std::to_string(node.report.release) : "-",
+                         format_roughly(node.silent_for) + " ago", printable(node.report.error)});
+    std::vector<Row> releases{{"RELEASE", "GIVEN TO", "CREATED", "NOTE"}};
+    for (const Release& release : status.releases)
+        releases.push_back({std::to_string(release.number), given_to(release, status.target),
+                            time_of(release), printable(release.note)});
+    return format_table(nodes, "<<>><") + '\n' +
+           (status.releases.empty() ? "Redis holds no release. Gateways keep what they run.\n"
+                                    : format_table(releases, "><<<"));
+}
+
+std::string to_json(const FleetStatus& status) {
+    Json nodes = Json::array();
+    for (const Node& node : status.nodes)
+        nodes.push_back({{"name", node.name},
+                         {"state", state_of(node, status.target)},
+                         {"release", node.report.release},
+                         {"seen_ago", std::chrono::duration<double>(node.silent_for).count()},
+                         {"error", node.report.error}});
+    Json releases = Json::array();
+    for (const Release& release : status.releases)
+        releases.push_back({{"number", release.number},
+                            {"given_to", given_to(release, status.target)},
+                            {"created", time_of(release)},
+                            {"note", release.note}});
+    return line_of({{"gateways", nodes}, {"releases", releases}});
+}
+
+} // namespace weir
