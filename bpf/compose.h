@@ -8,35 +8,45 @@
 #define REPLY_HOP_LIMIT 64
 #define TIMESTAMP_BYTES 12
 #define RETRY_DIGITS 8
+#define SAFE_SEGMENT_BYTES 1220
 
-/* An answer must fit the 152 bytes of headroom that the most sparing drivers leave. */
-#define APPEND(reply, text)                                                                        \
-    do {                                                                                           \
-        __builtin_memcpy(tail_end(reply), text, sizeof(text) - 1);                                 \
-        (reply)->tail_bytes += sizeof(text) - 1;                                                   \
-    } while (0)
+/*
+ * An answer must fit the 152 bytes of headroom that the most sparing drivers leave. The texts are
+ * padded to whole words, since clang copies anything unaligned a byte at a time.
+ */
+#define UNAVAILABLE "HTTP/1.1 503 Service Unavailable\r\nRetry-After: "
+#define TOO_MANY "HTTP/1.1 429 Too Many Requests\r\nRetry-After: "
+#define HEAD_END "\r\nCache-Control: no-store\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+static const struct {
+    char unavailable[48], too_many[48], head_end[72];
+} __attribute__((aligned(8))) ANSWER_TEXTS = {UNAVAILABLE, TOO_MANY, HEAD_END};
 
 INLINE __u8* tail_end(struct reply* reply) {
     return reply->tail + (LOAD(reply->tail_bytes) & 0x7f);
 }
 
-STAGE int append_answer(struct reply* reply, __u32 status, __u32 retry_after_s) {
-    if (!reply)
-        return 0;
-    if (status == 429)
-        APPEND(reply, "HTTP/1.1 429 Too Many Requests\r\nRetry-After: ");
-    else
-        APPEND(reply, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: ");
-    __u32 unit = 10000000;
+INLINE void append(struct reply* reply, const char* padded, const __u32 bytes) {
+    __u8* to = tail_end(reply);
 #pragma unroll
-    for (int digit = 0; digit < RETRY_DIGITS; digit++, unit /= 10) {
-        if (retry_after_s < unit)
-            continue;
-        *tail_end(reply) = '0' + retry_after_s / unit % 10;
-        reply->tail_bytes++;
-    }
-    APPEND(reply, "\r\nCache-Control: no-store\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
-    return 0;
+    for (__u32 at = 0; at < bytes; at += 8)
+        *(unaligned64*)(to + at) = *(const volatile __u64*)(padded + at);
+    reply->tail_bytes += bytes;
+}
+
+INLINE void append_answer(struct reply* reply, __u32 status, __u32 retry_after_s) {
+    if (status == 429)
+        append(reply, ANSWER_TEXTS.too_many, sizeof(TOO_MANY) - 1);
+    else
+        append(reply, ANSWER_TEXTS.unavailable, sizeof(UNAVAILABLE) - 1);
+    __u64 digits = 0;
+    __u32 count = 0;
+    do {
+        digits = digits << 8 | ('0' + retry_after_s % 10);
+        retry_after_s /= 10;
+    } while (++count < RETRY_DIGITS && retry_after_s);
+    *(unaligned64*)tail_end(reply) = digits;
+    reply->tail_bytes += count;
+    append(reply, ANSWER_TEXTS.head_end, sizeof(HEAD_END) - 1);
 }
 
 INLINE __u16 fold(__u64 sum) {
@@ -56,7 +66,23 @@ INLINE __u64 sum_words(const void* bytes, const int words) {
     return sum;
 }
 
+INLINE void copy_words(void* to, const void* from, const int words) {
+#pragma unroll
+    for (int word = 0; word < words; word++)
+        STORE(((unaligned32*)to)[word], ((const unaligned32*)from)[word]);
+}
+
 INLINE __u32 segment_bytes(const struct reply* reply) { return TCP_BYTES + reply->tail_bytes; }
+
+/* An answer's text ends in zeros up to a whole word. */
+INLINE __u16 sum_segment(const struct reply* reply) {
+    __u64 sum = sum_words(reply->tcp, TCP_BYTES / 4);
+    const __u32 bytes = reply->tail_bytes;
+#pragma nounroll
+    for (__u32 at = 0; at < MAX_REPLY_TAIL && at < bytes; at += 4)
+        sum += raw32(reply->tail + at);
+    return fold(sum);
+}
 
 INLINE void compose_ip(struct work* work, bool back) {
     const struct packet* packet = &work->packet;
@@ -75,8 +101,8 @@ INLINE void compose_ip(struct work* work, bool back) {
     } else {
         ip[0] = swap32(0x60000000);
         ip[1] = swap32(bytes << 16 | IPPROTO_TCP << 8 | hops);
-        __builtin_memcpy(ip + 2, from, sizeof(*from));
-        __builtin_memcpy(ip + 6, to, sizeof(*to));
+        copy_words(ip + 2, from, 4);
+        copy_words(ip + 6, to, 4);
     }
     work->reply.pseudo_sum =
         fold(sum_words(from, 4) + sum_words(to, 4) + swap16(IPPROTO_TCP) + swap16(bytes));
@@ -85,7 +111,7 @@ INLINE void compose_ip(struct work* work, bool back) {
 /* The client's echo is the newest server time that it knows, so it will not find it too old. */
 INLINE void append_timestamp(struct reply* reply, const struct tcp_options* options) {
     const __u32 words[] = {swap32(0x0101080a), options->echo, options->timestamp};
-    __builtin_memcpy(reply->tail, words, TIMESTAMP_BYTES);
+    copy_words(reply->tail, words, TIMESTAMP_BYTES / 4);
     reply->tail_bytes = TIMESTAMP_BYTES;
 }
 
@@ -117,15 +143,14 @@ STAGE int compose(struct work* work, enum order_kind kind) {
     struct reply* reply = &work->reply;
     const bool back = goes_back(kind);
 
-    __builtin_memset(reply->tail, 0, sizeof(reply->tail));
     reply->tail_bytes = 0;
     if (kind == ORDER_PLAIN_SYN) {
-        for (__u32 at = 0; at < MAX_OPTION_BYTES && at < LOAD(work->options.length); at++)
-            reply->tail[at] = work->options.bytes[at];
+        copy_words(reply->tail, work->options.bytes, MAX_OPTION_BYTES / 4);
         reply->tail_bytes = work->options.length;
     } else if (kind == ORDER_SYN_ACK) {
         /* A segment size that fits every path, and no option that would have to be remembered. */
-        APPEND(reply, "\x02\x04\x04\xc4");
+        *(unaligned32*)reply->tail = swap32(0x02040000 | SAFE_SEGMENT_BYTES);
+        reply->tail_bytes = 4;
     } else if (back && work->options.has_timestamp) {
         append_timestamp(reply, &work->options);
     }
@@ -141,8 +166,7 @@ STAGE int compose(struct work* work, enum order_kind kind) {
     if (kind == ORDER_ANSWER)
         append_answer(reply, order->status, order->retry_after_s);
 
-    reply->segment_sum =
-        fold(sum_words(reply->tcp, TCP_BYTES / 4) + sum_words(reply->tail, MAX_REPLY_TAIL / 4));
+    reply->segment_sum = sum_segment(reply);
     compose_ip(work, back);
     return 0;
 }

@@ -13,11 +13,30 @@
 #define OPEN_FLOW_LEAD_S 3600
 
 struct flow_set {
-    __u32 tags[FLOW_WAYS]; /* Parts of the hashes, so that a search reads one cache line. */
-    __u64 lock;            /* For adding a flow. */
-    __u64 unused[3];
     struct flow ways[FLOW_WAYS];
 };
+
+/* Parts of the hashes, so that a search reads one line, of a table small enough to stay cached. */
+struct flow_tags {
+    __u16 tags[FLOW_WAYS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE); /* Aligns it. */
+    __uint(max_entries, 1);            /* The loader sizes it. */
+    __type(key, __u32);
+    __type(value, struct flow_tags);
+} flow_tags SEC(".maps");
+
+/* For adding a flow. By set. */
+#define FLOW_SET_LOCKS 1024
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, FLOW_SET_LOCKS);
+    __type(key, __u32);
+    __type(value, __u64);
+} flow_set_locks SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -27,24 +46,25 @@ struct {
     __type(value, struct flow_set);
 } flows SEC(".maps");
 
-INLINE struct flow* find_in_set(struct flow_set* set, __u64 hash) {
+INLINE struct flow_tags* flow_tags_of(__u64 hash) {
+    return element(&flow_tags, set_of(hash, settings.flow_sets));
+}
+
+INLINE struct flow* find_flow(__u64 hash) {
+    const struct flow_tags* tags = flow_tags_of(hash);
+    struct flow_set* set = element(&flows, set_of(hash, settings.flow_sets));
+    if (!tags || !set)
+        return NULL;
     __u64 found = FLOW_WAYS;
 #pragma unroll
     for (__u32 way = 0; way < FLOW_WAYS; way++) {
-        if (set->tags[way] == (__u32)hash && set->ways[way].hash == hash) {
+        if (tags->tags[way] == (__u16)hash && set->ways[way].hash == hash) {
             found = way;
             break;
         }
     }
-    if (found == FLOW_WAYS)
-        return NULL;
     OPAQUE(found);
-    return &set->ways[found % FLOW_WAYS];
-}
-
-INLINE struct flow* find_flow(__u64 hash) {
-    struct flow_set* set = element(&flows, set_of(hash, settings.flow_sets));
-    return unproven(set ? find_in_set(set, hash) : NULL);
+    return unproven(found < FLOW_WAYS ? &set->ways[found] : NULL);
 }
 
 INLINE void close_head(struct flow* flow) {
@@ -78,11 +98,14 @@ STAGE int choose_flow_way(struct flow_set* set) {
 STAGE int create_flow(struct work* work, enum flow_offer offer) {
     if (!work)
         return 0;
-    struct flow_set* set = element(&flows, set_of(work->flow_hash, settings.flow_sets));
-    if (!set || !lock_word(&set->lock))
+    const __u32 index = set_of(work->flow_hash, settings.flow_sets);
+    struct flow_set* set = element(&flows, index);
+    struct flow_tags* tags = element(&flow_tags, index);
+    __u64* lock = element(&flow_set_locks, index % FLOW_SET_LOCKS);
+    if (!set || !tags || !lock || !lock_word(lock))
         return 0;
-    if (find_in_set(set, work->flow_hash)) {
-        unlock_word(&set->lock);
+    if (find_flow(work->flow_hash)) {
+        unlock_word(lock);
         return 0;
     }
     __u64 way = choose_flow_way(set);
@@ -100,8 +123,8 @@ STAGE int create_flow(struct work* work, enum flow_offer offer) {
     flow->offer = offer;
     /* An exchange, so that no CPU finds the flow before its fields are written. */
     __sync_lock_test_and_set(&flow->hash, work->flow_hash);
-    set->tags[way] = work->flow_hash;
-    unlock_word(&set->lock);
+    tags->tags[way] = work->flow_hash;
+    unlock_word(lock);
     return 0;
 }
 

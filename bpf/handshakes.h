@@ -20,9 +20,6 @@ enum handshake_flag {
     HANDSHAKE_STRAY_REQUEST = 1 << 3, /* ...which passed a request line uncharged. */
     HANDSHAKE_OFFERED = 1 << 4,       /* To the responder. */
     HANDSHAKE_TAKEN = 1 << 5,
-    HANDSHAKE_COOKIE = 1 << 6, /* weir completed it. */
-    HANDSHAKE_COUNTED = 1 << 7,
-    HANDSHAKE_OPAQUE = 1 << 8,
 };
 
 struct handshake {
@@ -30,7 +27,7 @@ struct handshake {
     __u32 client_isn;
     __u32 server_isn;
     __u32 seen_s;
-    __u16 flags;
+    __u8 flags;
     __u8 repeats;
 };
 
@@ -44,6 +41,30 @@ struct {
     __type(key, __u32);
     __type(value, struct handshake_set);
 } handshakes SEC(".maps");
+
+/* By a hash of the flow, when a SYN last passed: a line that is cached says that no entry is there.
+ */
+#define PASSED_SYN_MARKS 65536
+struct passed_syn_marks {
+    __u8 eras[PASSED_SYN_MARKS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct passed_syn_marks);
+} passed_syn_marks SEC(".maps");
+
+INLINE __u8* passed_syn_mark_of(const struct work* work) {
+    struct passed_syn_marks* marks = element(&passed_syn_marks, 0);
+    return unproven(marks ? &marks->eras[(work->flow_hash >> 16) % PASSED_SYN_MARKS] : NULL);
+}
+
+/* A mark is good in the era after its own too. One that has wrapped only costs a search. */
+INLINE __u8 era_of(const struct work* work) {
+    return weir_coarse(work->now_ns) / HANDSHAKE_LIFE_S + 2;
+}
 
 INLINE struct handshake* find_handshake(__u64 hash) {
     struct handshake_set* set = element(&handshakes, set_of(hash, settings.handshake_sets));
@@ -82,8 +103,11 @@ INLINE struct handshake* claim_handshake(const struct work* work) {
 INLINE void release_handshake(struct handshake* handshake) { *handshake = (struct handshake){}; }
 
 /* Whether this SYN repeats one that passed, and whose connection has not gone on. */
-STAGE int repeats_passed_syn(struct work* work) {
-    struct handshake* handshake = work ? find_handshake(work->flow_hash) : NULL;
+INLINE bool repeats_passed_syn(const struct work* work) {
+    const __u8* mark = passed_syn_mark_of(work);
+    if (!mark || (__u8)(era_of(work) - *mark) > 1)
+        return false;
+    struct handshake* handshake = find_handshake(work->flow_hash);
     if (!handshake || !(handshake->flags & HANDSHAKE_SYN_PASSED) ||
         handshake->client_isn != work->packet.seq || handshake->repeats >= MAX_SYN_REPEATS ||
         weir_coarse(work->now_ns) > handshake->seen_s + HANDSHAKE_LIFE_S)
@@ -98,6 +122,9 @@ STAGE int note_passed_syn(struct work* work) {
         return 0;
     handshake->client_isn = work->packet.seq;
     handshake->repeats = 0;
+    __u8* mark = passed_syn_mark_of(work);
+    if (mark)
+        *mark = era_of(work);
     handshake->flags = (handshake->flags & HANDSHAKE_ANSWERED) | HANDSHAKE_SYN_PASSED;
     return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "head_facts.h"
 
-#define HEAD_BYTES_PER_STEP 16
+#define HEAD_BYTES_PER_STEP 32
 
 enum head_state {
     HEAD_START,
@@ -210,15 +210,42 @@ STAGE int read_field_byte(struct head_facts* facts, struct weir_head_rules* rule
     return HEAD_NOTHING;
 }
 
-/* Passes over what cannot matter, a word at a time. Returns the first byte that may, or NO_BYTE. */
-STAGE int skip_head_text(struct head_facts* facts, struct http_text* text) {
-    if (!facts || !text)
-        return NO_BYTE;
-    if (facts->at.state == HEAD_OTHER_COOKIE)
-        return text_seek(text, ';', ',');
-    if (text_seek(text, '\n', '\n') != NO_BYTE)
+/* Digests a word of a value at once, if it holds nothing but plain bytes. Returns whether it did.
+ */
+STAGE int read_value_word(struct head_facts* facts, struct http_text* text) {
+    if (!facts || !text || text->at + 8 > text->end)
+        return false;
+    struct weir_digest* value = &facts->value;
+    const __u64 word = raw64(text->bytes + text_index(text->at));
+    const __u64 blanks_and_controls = (word - ONES * (' ' + 1)) & ~word & (ONES << 7);
+    if ((blanks_and_controls | bytes_equal(word, ';')) || (facts->at.flags & FACT_BLANK_DUE) ||
+        value->bytes + 8 > WEIR_MAX_VALUE)
+        return false;
+    const __u32 held_bits = value->bytes % 8 * 8;
+    weir_digest_word(value, value->word | word << held_bits);
+    value->word = word >> (63 - held_bits) >> 1;
+    value->bytes += 8;
+    text->at += 8;
+    return true;
+}
+
+STAGE int skip_cookie(struct head_facts* facts, struct http_text* text) {
+    const int delimiter = facts && text ? text_seek(text, ';', ',') : NO_BYTE;
+    if (delimiter != NO_BYTE)
+        begin_name(facts, delimiter == '\n' ? HEAD_FIELD_START : HEAD_COOKIE_NAME, WEIR_COOKIE);
+    return 0;
+}
+
+/* Goes a word at a time where it can. Returns whether it did. */
+INLINE bool read_in_bulk(struct head_facts* facts, const struct weir_head_rules* rules,
+                         struct http_text* text, __u8 state) {
+    if (state == HEAD_OTHER_COOKIE)
+        skip_cookie(facts, text);
+    /* Bit 0 is no letter's, and keeps the set from being empty. */
+    else if (state == HEAD_OTHER_LINE && text_skip_lines(text, rules->header_initials | 1))
         facts->at.state = HEAD_FIELD_START;
-    return NO_BYTE;
+    return state >= HEAD_OTHER_COOKIE ||
+           ((state == HEAD_VALUE || state == HEAD_COOKIE_VALUE) && read_value_word(facts, text));
 }
 
 /* Reads some of text->at to text->end, and stops at an event. */
@@ -228,10 +255,9 @@ STAGE int read_head_text(struct head_facts* facts, struct weir_head_rules* rules
         return HEAD_NOTHING;
     for (int bytes = 0; bytes < HEAD_BYTES_PER_STEP && LOAD(text->at) < LOAD(text->end); bytes++) {
         const __u8 state = LOAD(facts->at.state);
-        const int c = state >= HEAD_OTHER_COOKIE ? skip_head_text(facts, text)
-                                                 : text->bytes[text_index(text->at++)];
-        if (c == NO_BYTE)
+        if (read_in_bulk(facts, rules, text, state))
             continue;
+        const __u8 c = text->bytes[text_index(text->at++)];
         if (state < HEAD_FIELD_START) {
             read_request_line_byte(facts, rules, c);
         } else if (state == HEAD_FIELD_START) {

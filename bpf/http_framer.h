@@ -7,7 +7,7 @@
 #include "compiler.h"
 
 #define TEXT_BYTES 1024
-#define BYTES_PER_STEP 12
+#define BYTES_PER_STEP 20
 #define WORDS_PER_STEP 16
 
 enum http_state {
@@ -293,8 +293,7 @@ INLINE enum http_event http_delimiter(struct http_framer* framer, __u8 c) {
     switch (framer->state) {
     case HTTP_TARGET:
         return c == ' ' ? http_enter(framer, HTTP_VERSION) : http_lacks_version(framer);
-    case HTTP_REST_OF_LINE:
-        return http_enter(framer, HTTP_FIELD_START);
+
     case HTTP_CHUNK_EXTENSION:
         return http_chunk_line_ended(framer);
     case HTTP_CHUNK_END:
@@ -341,6 +340,43 @@ INLINE int text_seek(struct http_text* text, __u8 one, __u8 other) {
     return -1;
 }
 
+#define FRAMING_FIELDS 0
+#define WORDS_PER_SKIP 64
+
+/* `initials` has bit n for a first byte that is n modulo 32, or is FRAMING_FIELDS. */
+INLINE bool may_matter(__u64 line_start, __u32 initials) {
+    if ((__u8)line_start <= ' ')
+        return true;
+    if (initials != FRAMING_FIELDS)
+        return initials >> (line_start & 31) & 1;
+    const __u64 folded = line_start | ONES * 0x20;
+    return folded == raw64(HTTP_TEXTS.length) || folded == raw64(HTTP_TEXTS.coding);
+}
+
+/* Leaves this line and those after it that cannot matter. Returns whether it stops at a line's
+ * start. */
+STAGE int text_skip_lines(struct http_text* text, __u32 initials) {
+    if (!text)
+        return false;
+    const __u32 end = text->end;
+    __u32 at = text->at;
+    for (int words = 0; words < WORDS_PER_SKIP && at < end; words++) {
+        const __u64 marks = bytes_equal(raw64(text->bytes + text_index(at)), '\n');
+        if (!marks) {
+            at += 8;
+            continue;
+        }
+        at += first_marked_byte(marks) + 1;
+        if (at <= end &&
+            (at + 8 > end || may_matter(raw64(text->bytes + text_index(at)), initials))) {
+            text->at = at;
+            return true;
+        }
+    }
+    text->at = smaller(at, end);
+    return false;
+}
+
 /* Reads at least one byte, and stops at an event or a body. Needs text, and `skip` at zero. */
 STAGE int http_step(struct http_framer* framer, struct http_text* text) {
     if (!framer || !text)
@@ -358,6 +394,9 @@ STAGE int http_step(struct http_framer* framer, struct http_text* text) {
     const __u8 state = LOAD(framer->state);
     if (state < HTTP_TARGET)
         return HTTP_NOTHING;
+    if (state == HTTP_REST_OF_LINE)
+        return text_skip_lines(text, FRAMING_FIELDS) ? http_enter(framer, HTTP_FIELD_START)
+                                                     : HTTP_NOTHING;
     const int delimiter = text_seek(text, '\n', state == HTTP_TARGET ? ' ' : '\n');
     return delimiter < 0 ? HTTP_NOTHING : http_delimiter(framer, delimiter);
 }

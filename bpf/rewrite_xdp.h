@@ -6,10 +6,60 @@
 #include "tickets.h"
 
 /* The tail often cannot grow at all, and the head always can. */
-INLINE bool resize_frame(struct xdp_md* context, __u32 from_bytes, __u32 to_bytes) {
-    const int growth = (int)(to_bytes - from_bytes);
+INLINE bool resize_frame(struct xdp_md* context, __u32 bytes) {
+    const int growth = (int)(bytes - bpf_xdp_get_buff_len(context));
+    if (!growth)
+        return true;
     return (growth > 0 ? bpf_xdp_adjust_head(context, -growth)
                        : bpf_xdp_adjust_tail(context, growth)) == 0;
+}
+
+/* For a frame with VLAN tags, whose link header has no fixed length. */
+STAGE int write_tagged_frame(struct xdp_md* context, struct work* work, __u32 bytes) {
+    if (!work)
+        return false;
+    const __u32 link_bytes = work->packet.ip_offset;
+    __u8* link = work->reply.link;
+    if (!load_bytes(context, AT_XDP, 0, link, link_bytes, MAX_LINK_BYTES))
+        return false;
+    if (goes_back(work->order.kind))
+        swap_link_addresses(link);
+    return resize_frame(context, bytes) &&
+           store_bytes(context, AT_XDP, 0, link, link_bytes, MAX_LINK_BYTES) &&
+           store_composed(context, AT_XDP, work);
+}
+
+/* Writes the headers in place, which spares three helper calls. */
+INLINE bool write_plain_frame(struct xdp_md* context, struct work* work, __u32 bytes) {
+    struct reply* reply = &work->reply;
+    __u8* data = (void*)(long)context->data;
+    if (data + ETH_HLEN > (__u8*)(long)context->data_end)
+        return false;
+    const __u64 first = raw64(data);
+    const __u64 rest = raw64(data + ETH_ALEN);
+    if (!resize_frame(context, bytes))
+        return false;
+    data = (void*)(long)context->data;
+    const __u8* end = (void*)(long)context->data_end;
+    if (data + ETH_HLEN + IPV4_BYTES + TCP_BYTES > end)
+        return false;
+    const bool back = goes_back(work->order.kind);
+    *(unaligned64*)data = back ? rest : first;
+    *(unaligned64*)(data + ETH_ALEN) =
+        back ? (first & 0xffffffffffff) | (rest & 0xffffULL << 48) : rest;
+
+    __u8* ip = data + ETH_HLEN;
+    if (work->packet.family == WEIR_IPV4) {
+        copy_words(ip, reply->ip, IPV4_BYTES / 4);
+        copy_words(ip + IPV4_BYTES, reply->tcp, TCP_BYTES / 4);
+    } else if (ip + IPV6_BYTES + TCP_BYTES <= end) {
+        copy_words(ip, reply->ip, IPV6_BYTES / 4);
+        copy_words(ip + IPV6_BYTES, reply->tcp, TCP_BYTES / 4);
+    } else {
+        return false;
+    }
+    return !reply->tail_bytes || store_bytes(context, AT_XDP, bytes - reply->tail_bytes,
+                                             reply->tail, reply->tail_bytes, MAX_REPLY_TAIL);
 }
 
 STAGE int rewrite_at_xdp(struct xdp_md* context, struct work* work) {
@@ -22,18 +72,13 @@ STAGE int rewrite_at_xdp(struct xdp_md* context, struct work* work) {
 
     const struct packet* packet = &work->packet;
     struct reply* reply = &work->reply;
-    read_options(context, AT_XDP, work);
+    if (kind != ORDER_SYN_ACK)
+        read_options(context, AT_XDP, work);
     compose(work, kind);
-    if (!load_bytes(context, AT_XDP, 0, reply->link, packet->ip_offset, MAX_LINK_BYTES))
-        return END(reply_failed, XDP_DROP);
-    if (goes_back(kind))
-        swap_link_addresses(reply->link);
     reply->tcp[4] = (__u16)~fold(reply->pseudo_sum + reply->segment_sum);
-
     const __u32 bytes = packet->ip_offset + bare_ip_bytes(packet->family) + segment_bytes(reply);
-    if (!resize_frame(context, bpf_xdp_get_buff_len(context), bytes) ||
-        !store_bytes(context, AT_XDP, 0, reply->link, packet->ip_offset, MAX_LINK_BYTES) ||
-        !store_composed(context, AT_XDP, work))
+    if (!(packet->ip_offset == ETH_HLEN ? write_plain_frame(context, work, bytes)
+                                        : write_tagged_frame(context, work, bytes)))
         return END(reply_failed, XDP_DROP);
     return goes_back(kind) ? XDP_TX : XDP_PASS;
 }

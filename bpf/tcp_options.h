@@ -9,8 +9,6 @@ enum tcp_option { OPTION_END = 0, OPTION_NOP = 1, OPTION_TIMESTAMP = 8, OPTION_M
 STAGE int scan_options(struct tcp_options* options) {
     if (!options)
         return 0;
-    options->has_timestamp = false;
-    options->has_mptcp = false;
     options->next = 0;
     options->blank_until = 0;
     for (__u32 at = 0; at < MAX_OPTION_BYTES && at < LOAD(options->length); at++) {
@@ -41,7 +39,10 @@ INLINE void read_options(void* context, enum hook hook, struct work* work) {
     struct tcp_options* options = &work->options;
     const __u32 start = packet->transport_offset + TCP_BYTES;
     options->length = packet->payload_offset - start;
-    if (!load_bytes(context, hook, start, options->bytes, options->length, MAX_OPTION_BYTES))
+    options->has_timestamp = false;
+    options->has_mptcp = false;
+    if (load_bytes(context, hook, start, options->bytes, options->length, MAX_OPTION_BYTES))
+        scan_options(options);
+    else
         options->length = 0;
-    scan_options(options);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cookies.h"
-#include "handshakes.h"
 #include "judge_request.h"
 #include "payload.h"
 #include "refusals.h"
@@ -64,23 +63,43 @@ INLINE bool starts_opaque(struct xdp_md* context, const struct packet* packet) {
     return (start & 0xffff) == 0x0316 || start == 0x5448202a20495250; /* "PRI * HT" */
 }
 
+enum cookie_flag { COOKIE_COUNTED = 1 << 0, COOKIE_OPAQUE = 1 << 1 };
+
+#define COOKIE_FLAGS 3
+#define COOKIE_NOTES 8192
+
+/* Flags under a flow's hash, which only keep a proved client from being counted twice. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, COOKIE_NOTES);
+    __type(key, __u32);
+    __type(value, __u64);
+} cookie_notes SEC(".maps");
+
+INLINE __u64* cookie_note_of(const struct work* work) {
+    return element(&cookie_notes, set_of(work->flow_hash, COOKIE_NOTES));
+}
+
+INLINE bool is_note_of(__u64 note, const struct work* work) {
+    return (note ^ work->flow_hash) <= COOKIE_FLAGS;
+}
+
 INLINE int answer_syn(struct work* work) {
-    struct handshake* earlier = find_handshake(work->flow_hash);
-    if (earlier)
-        release_handshake(earlier);
+    __u64* earlier = cookie_note_of(work);
+    if (earlier && is_note_of(*earlier, work))
+        *earlier = 0;
     order_reply(work, ORDER_SYN_ACK, issue_cookie(work));
     work->order.ack = work->packet.seq + 1; /* Data in a SYN must be sent again. */
     return END(syn_answered, REWRITE);
 }
 
-/* The client is proved, so it may have an entry. That only keeps it from being counted twice. */
-INLINE struct handshake* remember_cookie(struct work* work) {
-    struct handshake* handshake = claim_handshake(work);
-    if (handshake && !(handshake->flags & HANDSHAKE_COOKIE)) {
-        handshake->flags = HANDSHAKE_COOKIE;
+INLINE __u64* note_proved_cookie(const struct work* work) {
+    __u64* note = cookie_note_of(work);
+    if (note && !is_note_of(*note, work)) {
+        *note = work->flow_hash & ~COOKIE_FLAGS;
         give_back_syn_ack();
     }
-    return unproven(handshake);
+    return unproven(note);
 }
 
 INLINE int take_cookie_packet(struct xdp_md* context, struct work* work,
@@ -90,20 +109,18 @@ INLINE int take_cookie_packet(struct xdp_md* context, struct work* work,
     if (packet->ack != answer_seq || (packet->tcp_flags & TCP_RST))
         return END(after_refusal, continue_answer(work, answer_seq, 0, 0));
 
-    struct handshake* handshake = remember_cookie(work);
-    if (!handshake)
+    __u64* note = note_proved_cookie(work);
+    if (!note)
         return XDP_DROP;
     if (!packet->payload_bytes)
-        return END(after_refusal,
-                   packet->tcp_flags & TCP_FIN && !(handshake->flags & HANDSHAKE_COUNTED)
-                       ? order_reply(work, ORDER_CLOSE, answer_seq)
-                       : XDP_DROP);
+        return END(after_refusal, packet->tcp_flags & TCP_FIN && !(*note & COOKIE_COUNTED)
+                                      ? order_reply(work, ORDER_CLOSE, answer_seq)
+                                      : XDP_DROP);
 
-    const bool is_first = !(handshake->flags & HANDSHAKE_COUNTED);
+    const bool is_first = !(*note & COOKIE_COUNTED);
     if (is_first)
-        handshake->flags |=
-            HANDSHAKE_COUNTED | (starts_opaque(context, packet) ? HANDSHAKE_OPAQUE : 0);
-    const bool is_opaque = handshake->flags & HANDSHAKE_OPAQUE;
+        *note |= COOKIE_COUNTED | (starts_opaque(context, packet) ? COOKIE_OPAQUE : 0);
+    const bool is_opaque = *note & COOKIE_OPAQUE;
     refuse_turned_away(work, ruleset, is_first, is_opaque);
     count_outcome(!is_first   ? weir_outcome_after_refusal
                   : is_opaque ? weir_outcome_reset

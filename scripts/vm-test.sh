@@ -45,4 +45,4 @@ fi
 for version in $WEIR_KERNELS; do
     unpack_kernel "$version"
 done
-exec scripts/e2e.sh -n 2 -rP "$tests"
+exec scripts/e2e.sh -n "${WEIR_VMS:-2}" --durations=3 "$tests"

@@ -33,6 +33,6 @@ def measure():
         site = Site(cleanup)
         far = add_lossy_client(site)
         for name, (requests, work) in WORK.items():
-            seconds = interleaved(3, {with_weir: functools.partial(timed, site, far, requests, work, with_weir)
+            seconds = interleaved(5 if requests == 1 else 3, {with_weir: functools.partial(timed, site, far, requests, work, with_weir)
                                       for with_weir in (True, False)})
             yield Comparison(f"{name} at 2% loss", "s", seconds[True], "no weir", seconds[False], 0.5)

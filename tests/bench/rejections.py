@@ -1,32 +1,18 @@
-"""Gateway CPU for each rejected request."""
+"""Gateway CPU for each request: weir's BPF time against an nginx worker's."""
 
 import contextlib
-import functools
+import subprocess
 
 from lab.load import bpf_ns, process_ns, timing_bpf, wrk
 from lab.nginx import Nginx
-from lab.site import SERVER, Site
-from lab.weir import rule
+from lab.site import SERVER, Site, message
+from lab.weir import BUILD, rule
 
 from .results import Comparison, interleaved
 
-LIMIT_REQ_ZONE = "limit_req_zone $binary_remote_addr zone=clients:10m rate=1r/m;"
-LIMIT_REQ = "limit_req zone=clients; limit_req_log_level info;"
-
-
-def cost(site, spent_ns, port=80, path="/", headers=(), status=503):
-    site.ask(path, port=port, fields=headers)  # Uses up the one request that a new window allows.
-    before = spent_ns()
-    load = wrk(site.client, f"http://{SERVER}:{port}{path}", status, headers=headers)
-    return (spent_ns() - before) / load.requests
-
-
-def weir_cost(site, **request):
-    with timing_bpf():
-        return cost(site, lambda: bpf_ns(site.weir), **request)
-
-
-BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36",
+LIMIT_REQ = "location = /login { limit_req zone=clients; limit_req_log_level info; }"
+BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 "
+           "Safari/537.36",
            "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8",
            "Accept-Language: en-GB,en;q=0.9,de;q=0.8", "Accept-Encoding: gzip, deflate, br, zstd",
            "Referer: http://shop.test/catalogue/garden/tools?page=3", "Upgrade-Insecure-Requests: 1",
@@ -35,37 +21,50 @@ BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTM
            "sid=4f2a9c0d7e6b5a4f3e2d1c0b9a887766; basket=0a1b2c3d4e5f"]
 
 
-def browser_requests():
-    with contextlib.ExitStack() as cleanup:
-        guarded = Site(cleanup, "native")
-        keyed = {"window": "1h", "paths": ["/login"], "key": ["cookie:sid"]}
-        guarded.weir.apply(rule(1, **keyed), rule(10**9, "passing", [81], **keyed))
-        peers = Site(cleanup, nginx=False)
-        nginx = Nginx(peers.gateway, f"location = /login {{ {LIMIT_REQ} }}",
-                      LIMIT_REQ_ZONE.replace("binary_remote_addr", "cookie_sid"), logs=False)
-        request = {"path": "/login", "headers": BROWSER}
-        ns = interleaved(5, {"passed": lambda: weir_cost(guarded, port=81, status=404, **request),
-                             "rejected": lambda: weir_cost(guarded, **request),
-                             "nginx": lambda: cost(peers, lambda: process_ns(nginx.process), **request)})
-        assert guarded.weir.outcomes()["key_missing"] == 0
-    for fate in "passed", "rejected":
-        yield Comparison(f"600-byte request, path and cookie, {fate}", "ns", ns[fate], "nginx rejecting it", ns["nginx"], 3)
+def cost(site, spent_ns, headers, status=503):
+    site.ask("/login", fields=headers)  # Uses up the one request that a new window allows.
+    before = spent_ns()
+    load = wrk(site.client, f"http://{SERVER}/login", status, headers=headers)
+    return (spent_ns() - before) / load.requests
+
+
+def by_nginx(cleanup, key, headers):
+    site = Site(cleanup, nginx=False)
+    nginx = Nginx(site.gateway, LIMIT_REQ, f"limit_req_zone {key} zone=clients:10m rate=1r/m;", logs=False)
+    return lambda: cost(site, lambda: process_ns(nginx.process), headers)
+
+
+def over_veth(cleanup, rules, headers, status):
+    site = Site(cleanup, "native")
+    site.weir.apply(rules)
+    site.gateway.poll_in_own_thread("wan")
+
+    def sample():
+        with timing_bpf():
+            return cost(site, lambda: bpf_ns(site.weir), headers, status)
+
+    return sample
+
+
+def back_to_back(rules, headers, fate):
+    return lambda: float(subprocess.check_output([BUILD / "bench_requests", rules, message("/login", fields=headers), fate]))
 
 
 def measure():
-    yield from plain_requests()
-    yield from browser_requests()
-
-
-def plain_requests():
+    keyed = {"window": "1h", "paths": ["/login"], "key": ["cookie:sid"]}
+    works = {"Rejected request": (rule(1, window="1h"), [], "rejected"),
+             "600-byte request, path and cookie, passed": (rule(10**9, **keyed), BROWSER, "passed"),
+             "600-byte request, path and cookie, rejected": (rule(1, **keyed), BROWSER, "rejected")}
     with contextlib.ExitStack() as cleanup:
-        guarded = Site(cleanup, "native")
-        guarded.weir.apply(rule(1, window="1h"))
-        peers = Site(cleanup, nginx=False)
-        nginx = Nginx(peers.gateway, LIMIT_REQ, LIMIT_REQ_ZONE, logs=False)
-        by_nginx = functools.partial(cost, peers, lambda: process_ns(nginx.process))
-        ns = interleaved(5, {"weir": lambda: weir_cost(guarded), "nginx": by_nginx,
-                             "nginx, closing": lambda: by_nginx(headers=["Connection: close"])})
-        assert guarded.nginx.requests() == 1
-    yield Comparison("Rejected request", "ns", ns["weir"], "nginx limit_req, keep-alive", ns["nginx"], 5)
-    yield Comparison("Rejected request", "ns", ns["weir"], "nginx limit_req, new connections", ns["nginx, closing"], 20)
+        samplers = {"nginx, keep-alive": by_nginx(cleanup, "$binary_remote_addr", []),
+                    "nginx, new connections": by_nginx(cleanup, "$binary_remote_addr", ["Connection: close"]),
+                    "nginx rejecting it": by_nginx(cleanup, "$cookie_sid", BROWSER)}
+        for work, (rules, headers, fate) in works.items():
+            samplers[work, "back to back"] = back_to_back(rules, headers, fate)
+            samplers[work, "over veth"] = over_veth(cleanup, rules, headers, 404 if fate == "passed" else 503)
+        ns = interleaved(5, samplers)
+    for work, (_, headers, _) in works.items():
+        targets = {"nginx rejecting it": 3} if headers else {"nginx, keep-alive": 5, "nginx, new connections": 20}
+        for way in "back to back", "over veth":
+            for rival, target in targets.items():
+                yield Comparison(f"{work}, {way}", "ns", ns[work, way], rival, ns[rival], target)

@@ -28,7 +28,7 @@ Load = collections.namedtuple("Load", "requests rate p99_us")
 
 
 def wrk_command(node, url, seconds, connections=16, headers=()):
-    return ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", node.file("count.lua", SCRIPT),
+    return ["taskset", "--cpu-list", 0, "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", node.file("count.lua", SCRIPT),
             *(word for header in headers for word in ("-H", header)), url]
 
 

@@ -21,8 +21,10 @@ Config config_of(const std::string& text);
 /// The shipped programs, with a clock that the test sets.
 class Gateway {
   public:
+    enum class Clock { set, real };
+
     explicit Gateway(const std::string& rules, std::uint32_t capacity = 1000);
-    Gateway(const std::string& rules, weir_settings settings);
+    Gateway(const std::string& rules, weir_settings settings, Clock clock = Clock::set);
 
     void apply(const std::string& rules) { sandbox_.apply(config_of(rules)); }
     void wait(Duration time);

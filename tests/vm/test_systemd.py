@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from lab.weir import BUILD
-from machine import Initramfs, await_words, boot, console
+from machine import Initramfs, await_words, boot
 
 UNIT = """
 [Unit]
@@ -35,4 +35,3 @@ def test_install_start_reload_kill_upgrade_stop_and_purge(host, kernel):
                          "exec switch_root /new /lib/systemd/systemd --unit=life.service")
     machine = boot(host, kernel, archive, "-drive", f"file={disk},format=raw,if=virtio")
     await_words(machine, "the package's life is over", 1200)
-    print(console(machine))
