@@ -171,8 +171,11 @@ INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
         return;
     const __u32 way = find_way(set, &charge->id, charge->scope, charge->hash);
     const struct weir_slot* slot = &set->slots[any_way(way)];
-    if (way != NO_WAY && charge->now_ns < slot_expiry(slot, rule))
-        charge->refused_until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
+    if (way == NO_WAY || charge->now_ns >= slot_expiry(slot, rule))
+        return;
+    /* No lock is held. open_window writes the end last, so the count is read after it. */
+    WEIR_IN_ORDER();
+    charge->refused_until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
 }
 
 STAGE int budget_refund(struct charge* charge, struct weir_rule* rule) {

@@ -15,6 +15,7 @@ enum client_flag {
     CLIENT_PIPELINED = 1 << 2,
     CLIENT_HEAD_OPEN = 1 << 3, /* It has an entry in open_heads. */
     CLIENT_PICKED_UP = 1 << 4, /* Its next late charge is for a request that hid nothing. */
+    CLIENT_OVERDRAWN = 1 << 5, /* A request that it hid would have been refused. */
     CLIENT_ASKED_HEAD = HTTP_IS_HEAD,
     CLIENT_ASKED_CONNECT = HTTP_IS_CONNECT,
 };

@@ -24,8 +24,7 @@ struct {
     __type(value, struct datagram);
 } datagrams SEC(".maps");
 
-/* An entry lasts until another takes its place, so the port of a reused id is that of its last use.
- */
+/* An entry lasts until another takes its place, so it keeps only a port whose bytes are counted. */
 INLINE struct datagram* find_datagram(const struct packet* packet) {
     const __u64 hash = hash_pair(&packet->source, &packet->destination, packet->family,
                                  1ULL << 32 | packet->fragment_id);
@@ -36,7 +35,7 @@ INLINE struct datagram* find_datagram(const struct packet* packet) {
 }
 
 /* Adds to the packet's size what came before it. */
-STAGE int note_first_fragment(struct packet* packet) {
+STAGE int note_first_fragment(struct packet* packet, int counts_bytes) {
     struct datagram* datagram = packet ? find_datagram(packet) : NULL;
     if (!datagram)
         return 0;
@@ -44,7 +43,7 @@ STAGE int note_first_fragment(struct packet* packet) {
     datagram->early_bytes = 0;
     datagram->port = packet->destination_port;
     datagram->protocol = packet->protocol;
-    datagram->has_port = true;
+    datagram->has_port = counts_bytes;
     return 0;
 }
 

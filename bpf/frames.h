@@ -45,8 +45,11 @@ INLINE bool follow_fragments(struct packet* packet, const struct weir_ruleset* r
                              enum parse_result parsed) {
     if (!(ruleset->flags & WEIR_HAS_BYTE_RULES))
         return parsed == PARSED;
-    if (parsed == PARSED && (packet->traits & TRAIT_FIRST_FRAGMENT))
-        note_first_fragment(packet);
+    if (parsed == PARSED && (packet->traits & TRAIT_FIRST_FRAGMENT)) {
+        const struct weir_port_class* class =
+            find_port_class(ruleset, packet->protocol, packet->destination_port);
+        note_first_fragment(packet, class && any_of(&class->rules, &ruleset->by_count[WEIR_BYTES]));
+    }
     return parsed == PARSED || (parsed == PARSE_LATER_FRAGMENT && place_later_fragment(packet));
 }
 

@@ -16,9 +16,12 @@ INLINE bool acknowledges_server(const struct packet* packet, const struct flow* 
            flow->server.next + ACK_SLACK - packet->ack <= in_flight + 2 * ACK_SLACK;
 }
 
+INLINE bool is_near_client(const struct packet* packet, const struct flow* flow) {
+    return packet->seq - server_expects(flow) + SEQ_SLACK <= 2 * SEQ_SLACK;
+}
+
 INLINE bool belongs_to(const struct packet* packet, const struct flow* flow) {
-    return acknowledges_server(packet, flow) &&
-           packet->seq - server_expects(flow) + SEQ_SLACK <= 2 * SEQ_SLACK;
+    return acknowledges_server(packet, flow) && is_near_client(packet, flow);
 }
 
 /* Makes a flow if the packet acknowledges the server's SYN-ACK, which a forger never saw. */
@@ -51,7 +54,10 @@ static long late_charge_step(__u64 step, struct request_loop* loop) {
     struct client_side* client = &loop->flow->client;
     const enum sight sight = client->flags & CLIENT_PICKED_UP ? SIGHT_OPAQUE : SIGHT_BLIND;
     client->flags &= ~CLIENT_PICKED_UP;
+    loop->work->refusal.until_ns = 0;
     judge_unread(loop->work, loop->ruleset, sight, HEAR_LATE);
+    if (loop->work->refusal.until_ns)
+        client->flags |= CLIENT_OVERDRAWN;
     return GO_ON;
 }
 
@@ -105,7 +111,7 @@ STAGE int find_place_again(struct xdp_md* context, struct work* work, struct flo
     flow->client.framer = (struct http_framer){};
     flow->client.next = work->packet.seq;
     flow->client.mode = FLOW_FRAMED;
-    flow->client.flags &= ~CLIENT_DECIDED;
+    flow->client.flags &= ~(CLIENT_DECIDED | CLIENT_OVERDRAWN);
     return END(resynchronised, true);
 }
 
@@ -116,13 +122,32 @@ STAGE int take_unframed_segment(struct work* work, struct weir_ruleset* ruleset,
     struct client_side* client = &flow->client;
     const bool is_http =
         (client->flags & CLIENT_SPOKE_HTTP) || (flow->server.flags & SERVER_SPOKE_HTTP);
-    if (is_http && begins_turn(flow) && server_is_idle(flow, client)) {
+    if ((client->flags & CLIENT_OVERDRAWN) ||
+        (is_http && begins_turn(flow) && server_is_idle(flow, client))) {
         if (judge_unread(work, ruleset, SIGHT_BLIND, HEAR_SPEND))
             return refuse_segment(work, flow);
         client->requests = flow->server.responses + 1;
+        client->flags &= ~CLIENT_OVERDRAWN;
     }
     client->turn_seq = flow->server.next;
     return pass_unread(&work->packet, flow);
+}
+
+/* The other fragments go by unread, and may hold a request or the rest of one. */
+INLINE bool refuse_hidden_text(struct work* work, struct weir_ruleset* ruleset,
+                               const struct flow* flow) {
+    struct client_side* client = &work->reading.client;
+    if (client->mode != FLOW_FRAMED)
+        return false;
+    const bool is_undecided = http_in_head(&client->framer)
+                                  ? !(client->flags & CLIENT_DECIDED)
+                                  : !work->reading.requests && !flow->client.framer.skip &&
+                                        !(flow->client.flags & CLIENT_DECIDED) &&
+                                        !(flow->client.framer.flags & HTTP_IN_CHUNKS);
+    if (is_undecided && decide_request(work, ruleset, flow, SIGHT_BLIND))
+        return true;
+    lose_place(client, flow);
+    return false;
 }
 
 /* Inlined, because a chain of calls may be eight deep and the longest goes through here. */
@@ -132,6 +157,12 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
     struct client_side* client = &flow->client;
     const __s32 hole = seq_distance(packet->seq, client->next);
     if (hole > 0 && (__u64)hole > client->framer.skip) {
+        /* Both ends have moved on unseen, while no rule covered the port. */
+        if (seq_distance(packet->ack, flow->server.next) > 0) {
+            forget_flow(flow);
+            note_stray(context, work);
+            return END(unproved, XDP_PASS);
+        }
         /* The client sends it again, in order. Doing that to a whole upload would stall it. */
         if (!(client->framer.flags & HTTP_IN_CHUNKS))
             return END(out_of_order, XDP_DROP);
@@ -146,9 +177,8 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
     struct request_loop loop = {context, work, ruleset, flow};
     if (charge_segment(&loop))
         return refuse_segment(work, flow);
-    /* The other fragments go by unread. */
-    if ((packet->traits & TRAIT_FIRST_FRAGMENT) && work->reading.client.mode == FLOW_FRAMED)
-        lose_place(&work->reading.client, flow);
+    if ((packet->traits & TRAIT_FIRST_FRAGMENT) && refuse_hidden_text(work, ruleset, flow))
+        return refuse_segment(work, flow);
     keep_open_head(work);
     if (flow->hash == work->flow_hash)
         *client = work->reading.client;
@@ -174,6 +204,19 @@ INLINE int pass_unproved(const struct packet* packet) {
     return packet->payload_bytes ? END(unproved, XDP_PASS) : XDP_PASS;
 }
 
+/* Shapes that no HTTP client sends, from which the server would read other bytes than weir. */
+INLINE bool could_hide_request(const struct packet* packet, const struct flow* flow) {
+    if (flow->client.mode == FLOW_OPAQUE || (flow->server.flags & SERVER_TUNNEL) ||
+        !is_near_client(packet, flow))
+        return false;
+    const bool has_stale_ack = flow->client_acked - ACK_SLACK - 1 - packet->ack < 1U << 30;
+    const bool shows_nothing_new =
+        !packet->payload_bytes || (flow->client.mode == FLOW_FRAMED && !flow->client.framer.skip &&
+                                   seq_distance(segment_end(packet), flow->client.next) <= 0);
+    return (packet->tcp_flags & TCP_URG) || (packet->payload_bytes && has_stale_ack) ||
+           ((packet->traits & TRAIT_FIRST_FRAGMENT) && shows_nothing_new);
+}
+
 /* For any packet but a SYN. */
 INLINE int follow_client(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset) {
     const struct packet* packet = &work->packet;
@@ -194,6 +237,8 @@ INLINE int follow_client(struct xdp_md* context, struct work* work, struct weir_
             return follow_refused_flow(work, flow);
         return END(after_refusal, XDP_DROP);
     }
+    if (could_hide_request(packet, flow))
+        return END(evasive, XDP_DROP);
     if (!proved)
         return pass_unproved(packet);
 

@@ -43,12 +43,13 @@ INLINE bool take_result(struct work* work, const struct weir_rule* rule, __u32 i
         tally->would_limit += charge->amount;
         return false;
     }
+    if (charge->refused_until_ns)
+        note_refusing_rule(work, rule, index);
     if (!charge->refused_until_ns || !may_refuse) {
         tally->passed += charge->amount;
         return false;
     }
     tally->limited += charge->amount;
-    note_refusing_rule(work, rule, index);
     return true;
 }
 

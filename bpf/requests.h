@@ -192,7 +192,10 @@ STAGE int starts_with_request_line(struct xdp_md* context, struct work* work) {
     work->reading.result = READ_PASSED;
     start_reading(work, 0);
     bpf_loop(MAX_STEPS, probe_step, &loop, 0);
-    return work->reading.result == READ_FOUND_REQUEST;
+    /* A target may be longer than a segment, which no word of a body's text is. */
+    const bool is_in_long_target =
+        work->reading.client.framer.state == HTTP_TARGET && work->packet.payload_bytes >= 512;
+    return work->reading.result == READ_FOUND_REQUEST || is_in_long_target;
 }
 
 /* Reads from the flow's place on, which must be within the segment, into work->reading. */

@@ -27,7 +27,9 @@ INLINE int take_response_head(struct server_side* server, const struct client_si
     /* A server may send a time-out on a connection that asked nothing. */
     if (status != STATUS_REQUEST_TIMEOUT)
         server->responses++;
-    if (status == 101 || (status < 300 && (client->flags & CLIENT_ASKED_CONNECT))) {
+    const bool answers_last =
+        server->responses == client->requests && !http_in_head(&client->framer);
+    if (status == 101 || (status < 300 && answers_last && (client->flags & CLIENT_ASKED_CONNECT))) {
         server->flags |= SERVER_TUNNEL;
         return STOP;
     }

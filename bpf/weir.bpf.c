@@ -10,6 +10,13 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+INLINE int pass_uncounted(struct work* work, enum weir_outcome outcome, bool is_later_fragment) {
+    count_outcome(outcome);
+    const bool is_followed =
+        (work->port_flags & WEIR_PORT_REQUESTS) && !is_later_fragment && !is_syn(&work->packet);
+    return is_followed ? stop_following(work) : XDP_PASS;
+}
+
 /* Narrows the port's rules by their conditions, and lets them decide. */
 INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
                        bool is_later_fragment) {
@@ -19,8 +26,9 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
         return XDP_PASS;
     read_coarse_time(work);
     work->generation = generation_of(ruleset, live);
-    if ((ruleset->flags & WEIR_HAS_DESTINATIONS) && !place_destination(work, ruleset))
-        return END(unmatched, XDP_PASS);
+    if (!any_of(&work->rules, &work->rules) ||
+        ((ruleset->flags & WEIR_HAS_DESTINATIONS) && !place_destination(work, ruleset)))
+        return pass_uncounted(work, weir_outcome_unmatched, is_later_fragment);
     if (packet->traits)
         count_traits(packet->traits);
 
@@ -28,12 +36,8 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
     work->is_proxied = false;
     if ((ruleset->flags & WEIR_HAS_SOURCES) || live->overrides)
         place_client(work, ruleset);
-    if (work->client.standing & WEIR_ALLOWED) {
-        COUNT(allowed);
-        const bool followed =
-            (work->port_flags & WEIR_PORT_REQUESTS) && !is_later_fragment && !is_syn(packet);
-        return followed ? stop_following(work) : XDP_PASS;
-    }
+    if (work->client.standing & WEIR_ALLOWED)
+        return pass_uncounted(work, weir_outcome_allowed, is_later_fragment);
     if (work->client.standing & WEIR_BANNED)
         return END(banned, XDP_DROP);
 
@@ -66,8 +70,9 @@ int weir_pipeline(struct xdp_md* context) {
         return end_unparsed(parsed);
     const struct weir_port_class* class =
         find_port_class(ruleset, packet->protocol, packet->destination_port);
-    if (!class || !intersect(&work->rules, &class->rules, &interface->rules))
+    if (!class)
         return END(unmatched, XDP_PASS);
+    intersect(&work->rules, &class->rules, &interface->rules);
     work->port_flags = class->flags;
     work->interface_flags = interface->flags;
     const int verdict = apply_rules(context, work, ruleset, parsed != PARSED);

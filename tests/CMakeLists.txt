@@ -24,8 +24,6 @@ set_tests_properties(e2e PROPERTIES ENVIRONMENT WEIR_BUILD=${PROJECT_BINARY_DIR}
 add_bpf_skeleton(rivals_skeleton bench/rivals.bpf.c)
 add_executable(bench_packets bench/packets.cpp)
 target_link_libraries(bench_packets PRIVATE test_support rivals_skeleton)
-add_executable(bench_requests bench/requests.cpp)
-target_link_libraries(bench_requests PRIVATE test_support)
 
 add_custom_command(
   OUTPUT ${PROJECT_BINARY_DIR}/fuzzer

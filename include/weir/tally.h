@@ -56,7 +56,8 @@
     X(head_lost)                                                                                   \
     X(proxied)                                                                                     \
     X(proxy_itself)                                                                                \
-    X(proxy_protocol)
+    X(proxy_protocol)                                                                              \
+    X(evasive)
 
 #define WEIR_OUTCOME_ENUMERATOR(name) weir_outcome_##name,
 enum weir_outcome { WEIR_OUTCOMES(WEIR_OUTCOME_ENUMERATOR) WEIR_OUTCOME_COUNT };

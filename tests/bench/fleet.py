@@ -66,9 +66,15 @@ def three_gateways():
         clients = [Datagrams(site) for site in fleet.sites]
         service = fleet.sites[0].service
         yield Figure("Release confirmed by 3 gateways", "s", [release_seconds(fleet) for _ in range(5)], 1)
-        yield Figure("Spent budget known elsewhere", "ms", [milliseconds_until_known(fleet, *clients[:2]) for _ in range(9)], 50)
-        yield Figure("Overshoot, 1,000 a second at each of 3", "%", [overshoot_percent(fleet, clients) for _ in range(5)], 20)
-        yield Figure("Idle gateway in a fleet", "% CPU", [cpu_percent(service, lambda: time.sleep(2)) for _ in range(3)], 1)
+        yield Figure(
+            "Spent budget known elsewhere", "ms", [milliseconds_until_known(fleet, *clients[:2]) for _ in range(9)], 50
+        )
+        yield Figure(
+            "Overshoot, 1,000 a second at each of 3", "%", [overshoot_percent(fleet, clients) for _ in range(5)], 20
+        )
+        yield Figure(
+            "Idle gateway in a fleet", "% CPU", [cpu_percent(service, lambda: time.sleep(2)) for _ in range(3)], 1
+        )
 
         fleet.release(shared(5))
         forge(fleet.sites[0], 1_000_000)
@@ -84,7 +90,9 @@ def sixteen_gateways():
         fleet = Fleet(cleanup, 16, nginx=False)
         fleet.start_all()
         yield Figure("Release confirmed by 16 gateways", "s", [release_seconds(fleet) for _ in range(3)], 1)
-        yield Figure("Redis, 16 idle gateways", "% CPU", [cpu_percent(fleet.server, lambda: time.sleep(2)) for _ in range(3)])
+        yield Figure(
+            "Redis, 16 idle gateways", "% CPU", [cpu_percent(fleet.server, lambda: time.sleep(2)) for _ in range(3)]
+        )
         fleet.release(shared(1_000_000))
         wires = [cleanup.enter_context(forger(site)) for site in fleet.sites]
 
@@ -96,8 +104,11 @@ def sixteen_gateways():
                     send(0x0B000000 + (tick * keys_at_once + key) % 1000)
 
         for keys_at_once in 1, 10:
-            yield Figure(f"Redis, 16 gateways, {16 * 25 * keys_at_once:,} changes a second in 400 batches", "% CPU",
-                         [cpu_percent(fleet.server, lambda: drive(keys_at_once)) for _ in range(3)])
+            yield Figure(
+                f"Redis, 16 gateways, {16 * 25 * keys_at_once:,} changes a second in 400 batches",
+                "% CPU",
+                [cpu_percent(fleet.server, lambda: drive(keys_at_once)) for _ in range(3)],
+            )
         time.sleep(0.5)
         totals = fleet.sites[0].weir.json("stats", "--top", 1000)["rules"][0]["top"]
         assert sum(key["fleet_passed"] for key in totals) == 16 * 50 * 3 * 11

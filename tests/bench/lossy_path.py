@@ -10,9 +10,11 @@ from lab.weir import rule
 
 from .results import Comparison, interleaved
 
-WORK = {"200 MB sized upload": (1, lambda session: upload(session, 200, chunked=False) == 204),
-        "200 MB chunked upload": (1, lambda session: upload(session, 200, chunked=True) == 204),
-        "1,000 keep-alive requests": (1000, lambda session: session.statuses(1000) == [404] * 1000)}
+WORK = {
+    "200 MB sized upload": (1, lambda session: upload(session, 200, chunked=False) == 204),
+    "200 MB chunked upload": (1, lambda session: upload(session, 200, chunked=True) == 204),
+    "1,000 keep-alive requests": (1000, lambda session: session.statuses(1000) == [404] * 1000),
+}
 
 
 def timed(site, far, requests, work, with_weir):
@@ -33,6 +35,11 @@ def measure():
         site = Site(cleanup)
         far = add_lossy_client(site)
         for name, (requests, work) in WORK.items():
-            seconds = interleaved(5 if requests == 1 else 3, {with_weir: functools.partial(timed, site, far, requests, work, with_weir)
-                                      for with_weir in (True, False)})
+            seconds = interleaved(
+                5 if requests == 1 else 3,
+                {
+                    with_weir: functools.partial(timed, site, far, requests, work, with_weir)
+                    for with_weir in (True, False)
+                },
+            )
             yield Comparison(f"{name} at 2% loss", "s", seconds[True], "no weir", seconds[False], 0.5)

@@ -1,12 +1,11 @@
 """Gateway CPU for each request: weir's BPF time against an nginx worker's."""
 
 import contextlib
-import subprocess
 
 from lab.load import bpf_ns, process_ns, timing_bpf, wrk
 from lab.nginx import Nginx
-from lab.site import SERVER, Site, message
-from lab.weir import BUILD, rule
+from lab.site import SERVER, Site
+from lab.weir import rule
 
 from .results import Comparison, interleaved
 
@@ -24,7 +23,7 @@ BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTM
 def cost(site, spent_ns, headers, status=503):
     site.ask("/login", fields=headers)  # Uses up the one request that a new window allows.
     before = spent_ns()
-    load = wrk(site.client, f"http://{SERVER}/login", status, headers=headers)
+    load = wrk(site.client, f"http://{SERVER}/login", status, connections=256, headers=headers)
     return (spent_ns() - before) / load.requests
 
 
@@ -46,10 +45,6 @@ def over_veth(cleanup, rules, headers, status):
     return sample
 
 
-def back_to_back(rules, headers, fate):
-    return lambda: float(subprocess.check_output([BUILD / "bench_requests", rules, message("/login", fields=headers), fate]))
-
-
 def measure():
     keyed = {"window": "1h", "paths": ["/login"], "key": ["cookie:sid"]}
     works = {"Rejected request": (rule(1, window="1h"), [], "rejected"),
@@ -60,11 +55,9 @@ def measure():
                     "nginx, new connections": by_nginx(cleanup, "$binary_remote_addr", ["Connection: close"]),
                     "nginx rejecting it": by_nginx(cleanup, "$cookie_sid", BROWSER)}
         for work, (rules, headers, fate) in works.items():
-            samplers[work, "back to back"] = back_to_back(rules, headers, fate)
-            samplers[work, "over veth"] = over_veth(cleanup, rules, headers, 404 if fate == "passed" else 503)
+            samplers[work] = over_veth(cleanup, rules, headers, 404 if fate == "passed" else 503)
         ns = interleaved(5, samplers)
     for work, (_, headers, _) in works.items():
         targets = {"nginx rejecting it": 3} if headers else {"nginx, keep-alive": 5, "nginx, new connections": 20}
-        for way in "back to back", "over veth":
-            for rival, target in targets.items():
-                yield Comparison(f"{work}, {way}", "ns", ns[work, way], rival, ns[rival], target)
+        for rival, target in targets.items():
+            yield Comparison(work, "ns", ns[work], rival, ns[rival], target)

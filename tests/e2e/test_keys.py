@@ -12,18 +12,54 @@ from lab.nginx import Nginx, make_certificate
 from lab.site import CLIENT, NEIGHBOUR, SERVER, Site, message
 from lab.weir import SOURCE, rule
 
-PATH_PIECES = ["/", "/", "//", "/.", "/..", "/./", "a", "b", "/a", "/B", ".", "..", "%2f", "%2E", "%2e%2e", "%61", "%25",
-               "%23", "%3F", "%20", "+", ";x"]
+PATH_PIECES = [
+    "/",
+    "/",
+    "//",
+    "/.",
+    "/..",
+    "/./",
+    "a",
+    "b",
+    "/a",
+    "/B",
+    ".",
+    "..",
+    "%2f",
+    "%2E",
+    "%2e%2e",
+    "%61",
+    "%25",
+    "%23",
+    "%3F",
+    "%20",
+    "+",
+    ";x",
+]
 HOSTS = ["shop.test", "SHOP.test", "shop.test.", "shop.test:80", "Shop.Test.:8", "a.shop.test", "[::1]", "[::1]:80"]
-COOKIES = ["sid=1", "sid=2", "SID=1", "sid = 3", "sid=1,2", 'sid="1"', "sid=a=b", "x=0,sid=4", "xsid=5", "sidx=6", "sid"]
+COOKIES = [
+    "sid=1",
+    "sid=2",
+    "SID=1",
+    "sid = 3",
+    "sid=1,2",
+    'sid="1"',
+    "sid=a=b",
+    "x=0,sid=4",
+    "xsid=5",
+    "sidx=6",
+    "sid",
+]
 
 
 def random_request(generator):
     target = "/" + "".join(generator.choices(PATH_PIECES, k=generator.randrange(8)))
     target = generator.choice(["", "", "http://" + generator.choice(HOSTS)]) + target
-    cookies = ["a=1", generator.choice(COOKIES), "z=sid=9"][generator.randrange(2):generator.randrange(2, 4)]
-    return message(target + generator.choice(["", "", "?q=/../x", "#/../y"]),
-                   fields=["Host: " + generator.choice(HOSTS), "Cookie: " + generator.choice([";", "; "]).join(cookies)])
+    cookies = ["a=1", generator.choice(COOKIES), "z=sid=9"][generator.randrange(2) : generator.randrange(2, 4)]
+    return message(
+        target + generator.choice(["", "", "?q=/../x", "#/../y"]),
+        fields=["Host: " + generator.choice(HOSTS), "Cookie: " + generator.choice([";", "; "]).join(cookies)],
+    )
 
 
 def test_weir_reads_what_nginx_reads(cleanup):
@@ -44,7 +80,9 @@ def test_weir_reads_what_nginx_reads(cleanup):
     assert {send(request) for request in accepted} == {404}
 
     paths, hosts, cookies = map(collections.Counter, zip(*map(json.loads, nginx.lines())))
-    seen = [{key["key"]: key["count"] for key in each["top"]} for each in site.weir.json("stats", "--top", 9999)["rules"]]
+    seen = [
+        {key["key"]: key["count"] for key in each["top"]} for each in site.weir.json("stats", "--top", 9999)["rules"]
+    ]
     assert seen[:2] == [paths, hosts]
     assert seen[2].pop(CLIENT) == cookies.pop("")
     for value, count in cookies.items():
@@ -66,9 +104,14 @@ def test_secrets_show_nowhere(either_mode):
     assert site.statuses(1, fields=fields) + site.statuses(1, fields=fields, source=NEIGHBOUR) == [404, 503]
 
 
-@pytest.mark.parametrize("preamble, words", [(b"", "X-Forwarded-For, so none"),
-                                             (b"PROXY TCP4 1.2.3.4 10.1.0.1 1 80\r\n", "PROXY protocol"),
-                                             (b"\r\n\r\n\0\r\nQUIT\n\x20\0\0\0", "PROXY protocol")])
+@pytest.mark.parametrize(
+    "preamble, words",
+    [
+        (b"", "X-Forwarded-For, so none"),
+        (b"PROXY TCP4 1.2.3.4 10.1.0.1 1 80\r\n", "PROXY protocol"),
+        (b"\r\n\r\n\0\r\nQUIT\n\x20\0\0\0", "PROXY protocol"),
+    ],
+)
 def test_status_names_a_proxy_that_hides_its_clients(site, preamble, words):
     site.weir.apply(rule(1), trusted_proxies=[CLIENT])
     connection = site.session().socket
@@ -86,7 +129,9 @@ RULES, PROXY, GUARD, ASKING, PROTECTED = BLOCKS
 def test_the_https_recipes(cleanup, recipe, protocol):
     site = Site(cleanup, nginx=False)
     home = site.gateway.home
-    tls = "listen 443 ssl http2; ssl_certificate {}; ssl_certificate_key {};".format(*make_certificate(site.gateway, "a"))
+    tls = "listen 443 ssl http2; ssl_certificate {}; ssl_certificate_key {};".format(
+        *make_certificate(site.gateway, "a")
+    )
     if recipe == "proxy":
         Nginx(site.gateway, tls + PROXY, GUARD)
     else:
@@ -95,9 +140,20 @@ def test_the_https_recipes(cleanup, recipe, protocol):
     site.weir("apply", "-c", site.gateway.file("weir.toml", RULES))
 
     def fetch(source, *paths):
-        lines = site.client.attempt("curl", "-sk", protocol, "--interface", source, "-H", "X-Forwarded-For: 9.9.9.9",
-                                    "-d", "a=b", "-w", "%{http_version} %{http_code} %header{retry-after}\n",
-                                    *(word for path in paths for word in ("-o/dev/null", f"https://{SERVER}{path}"))).stdout
+        lines = site.client.attempt(
+            "curl",
+            "-sk",
+            protocol,
+            "--interface",
+            source,
+            "-H",
+            "X-Forwarded-For: 9.9.9.9",
+            "-d",
+            "a=b",
+            "-w",
+            "%{http_version} %{http_code} %header{retry-after}\n",
+            *(word for path in paths for word in ("-o/dev/null", f"https://{SERVER}{path}")),
+        ).stdout
         assert {line.split()[0] for line in lines.splitlines()} == {protocol.removeprefix("--http")}
         return [[int(word) for word in line.split()[1:]] for line in lines.splitlines()]
 

@@ -175,3 +175,24 @@ def test_a_kill_at_any_point_of_apply_leaves_old_rules_or_new(site, first):
             if not killed:
                 break
     assert seen == {() if first else ("old",), ("new", "more")}
+
+
+def test_a_kill_during_a_change_of_mode_is_mended_by_the_next_command(site):
+    site.client.do("ethtool -K up0 gro on")
+    site.weir.apply(rule(1), xdp_mode="generic")
+    site.gateway.attempt("strace", "-o/dev/null", "-einject=unlink,unlinkat:signal=KILL:when=1",
+                         BINARY, "apply", "-c", site.weir.config(rule(1), xdp_mode="native"))
+    assert "xdp" not in site.gateway.do("ip link show wan")
+    assert site.weir.problems() == ""
+    assert site.statuses(2) == [404, 503]
+
+
+def test_the_service_keeps_trying_to_follow_an_apply(site):
+    service = site.weir.run(rule(1))
+    squatter = site.gateway.socket()
+    squatter.bind(("127.0.0.1", 9477))
+    squatter.listen()
+    site.weir.apply(rule(1), METRICS)
+    eventually(lambda: "in use" in service.log.read_text())
+    squatter.close()
+    eventually(lambda: "weir_passed_total" in scrape(site))

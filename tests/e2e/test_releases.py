@@ -25,26 +25,32 @@ def limits(fleet):
 
 
 def states(fleet):
-    return [(each["state"], each["release"]) for each in json.loads(fleet.command("status", "--json").stdout)["gateways"]]
+    return [
+        (each["state"], each["release"]) for each in json.loads(fleet.command("status", "--json").stdout)["gateways"]
+    ]
 
 
 def test_release_stage_promote_and_roll_back(fleet):
-    first = fleet.release(toml(allow=[NEIGHBOUR], interfaces=["ignored"]), rule(1), flags=["--note", "für\x1b[2J"]).stdout
+    first = fleet.release(
+        toml(allow=[NEIGHBOUR], interfaces=["ignored"]), rule(1), flags=["--note", "für\x1b[2J"]
+    ).stdout
     assert "+ rule web" in first and "Confirmed by" in first
     assert [site.statuses(2) + site.statuses(2, source=NEIGHBOUR) for site in fleet.sites] == [[404, 503, 404, 404]] * 2
     again = json.loads(fleet.release(toml(allow=[NEIGHBOUR]), rule(1, window=60), flags=["--json"]).stdout)
     assert (again["release"], again["changed"]) == (1, False)
     assert "für\\x1b[2J" in fleet.command("status").stdout
 
-    for step, expected in [(lambda: fleet.release(rule(2), flags=["--nodes", "gw1"]), [[1], [2]]),
-                           (lambda: fleet.command("rollback"), [[1], [1]]),
-                           (lambda: fleet.release(rule(3), flags=["--nodes", "gw0"]), [[3], [1]]),
-                           (lambda: fleet.command("promote"), [[3], [3]]),
-                           (lambda: fleet.command("rollback"), [[1], [1]]),
-                           (lambda: fleet.command("rollback", exits=1), [[1], [1]]),
-                           (lambda: fleet.command("rollback", "--to", 2), [[2], [2]]),
-                           (lambda: fleet.release(rule(4), flags=["--nodes", "gw7"], exits=2), [[2], [2]]),
-                           (lambda: fleet.release("", exits=2), [[2], [2]])]:
+    for step, expected in [
+        (lambda: fleet.release(rule(2), flags=["--nodes", "gw1"]), [[1], [2]]),
+        (lambda: fleet.command("rollback"), [[1], [1]]),
+        (lambda: fleet.release(rule(3), flags=["--nodes", "gw0"]), [[3], [1]]),
+        (lambda: fleet.command("promote"), [[3], [3]]),
+        (lambda: fleet.command("rollback"), [[1], [1]]),
+        (lambda: fleet.command("rollback", exits=1), [[1], [1]]),
+        (lambda: fleet.command("rollback", "--to", 2), [[2], [2]]),
+        (lambda: fleet.release(rule(4), flags=["--nodes", "gw7"], exits=2), [[2], [2]]),
+        (lambda: fleet.release("", exits=2), [[2], [2]]),
+    ]:
         step()
         assert limits(fleet) == expected
     assert states(fleet) == [("ok", 2)] * 2
@@ -135,7 +141,11 @@ def test_malformed_data_is_reported_and_changes_nothing(fleet):
     assert site.statuses(2) == [404, 503]
 
     fleet.redis("hset", "weir:release:9", "rules", "[[rule]] junk")
-    for field, value, words in [("all", 9, "cannot apply release 9"), ("all", 8, "no release 8"), ("all", "x", "malformed")]:
+    for field, value, words in [
+        ("all", 9, "cannot apply release 9"),
+        ("all", 8, "no release 8"),
+        ("all", "x", "malformed"),
+    ]:
         fleet.redis("hset", "weir:target", field, value, "revision", len(words))
         eventually(lambda: words in site.weir.problems())
     fleet.redis("hset", "weir:meta", "format", 2)
@@ -156,8 +166,29 @@ def test_both_url_forms_and_a_password_that_never_shows(cleanup):
     eventually(lambda: b.weir.json("status")["bans"])
 
     wrong = URL.replace("%40t", "%40t-wrong")
-    results = [b.weir("status"), b.weir("status", "--json"), b.weir("check", "-c", b.weir.config(fleet.table(b, wrong))),
-               b.weir("fleet", "status", "--redis", wrong, exits=1), b.weir("status", "--redis", wrong, exits=2),
-               b.weir("fleet", "status", "--redis", wrong.replace("6379", "x"), exits=2),
-               b.weir("check", "-c", b.weir.config(fleet.table(b).replace('"', "", 1)), exits=2)]
+    results = [
+        b.weir("status"),
+        b.weir("status", "--json"),
+        b.weir("check", "-c", b.weir.config(fleet.table(b, wrong))),
+        b.weir("fleet", "status", "--redis", wrong, exits=1),
+        b.weir("status", "--redis", wrong, exits=2),
+        b.weir("fleet", "status", "--redis", wrong.replace("6379", "x"), exits=2),
+        b.weir("check", "-c", b.weir.config(fleet.table(b).replace('"', "", 1)), exits=2),
+    ]
     assert "s3cr" not in "".join(each.stdout + each.stderr for each in results) + b.service.log.read_text()
+
+
+def test_a_file_that_lacks_the_releases_interface_changes_nothing(fleet):
+    fleet.release(rule(1, interfaces=["wan"]))
+    site = fleet.sites[0]
+    assert "wan" in site.weir.apply(fleet.table(site), interfaces=["lo"], exits=2).stderr
+    assert site.statuses(2) == [404, 503]
+
+
+def test_a_release_that_cannot_be_stored_is_never_in_force(fleet):
+    fleet.release(rule(1))
+    site = fleet.sites[0]
+    site.ask()
+    (site.weir.state / "release.json.new").mkdir()
+    assert "release.json.new" in fleet.release(rule(1, "renamed"), exits=1).stderr
+    assert site.statuses(1) == [503]

@@ -87,10 +87,18 @@ def test_bans_passes_and_resets_reach_every_gateway(fleet):
 
 OUTAGES = {
     "restarted empty": (lambda fleet: (fleet.server.kill(), fleet.server.wait()), Fleet.start_redis),
-    "hanging": (lambda fleet: fleet.server.send_signal(signal.SIGSTOP), lambda fleet: fleet.server.send_signal(signal.SIGCONT)),
-    "partitioned": (lambda fleet: fleet.store.firewall("output", "tcp sport 6379 drop"),
-                    lambda fleet: fleet.store.do("nft flush ruleset")),
-    "full": (lambda fleet: fleet.redis("config", "set", "maxmemory", 1), lambda fleet: fleet.redis("config", "set", "maxmemory", 0)),
+    "hanging": (
+        lambda fleet: fleet.server.send_signal(signal.SIGSTOP),
+        lambda fleet: fleet.server.send_signal(signal.SIGCONT),
+    ),
+    "partitioned": (
+        lambda fleet: fleet.store.firewall("output", "tcp sport 6379 drop"),
+        lambda fleet: fleet.store.do("nft flush ruleset"),
+    ),
+    "full": (
+        lambda fleet: fleet.redis("config", "set", "maxmemory", 1),
+        lambda fleet: fleet.redis("config", "set", "maxmemory", 0),
+    ),
 }
 
 
@@ -134,8 +142,19 @@ def test_gateways_whose_clocks_differ_by_an_hour_agree(fleet):
     a, b = fleet.sites
     fleet.start(a, shared)
     library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
-    b.gateway.spawn("env", f"LD_PRELOAD={library}", "FAKETIME=+1h", "FAKETIME_DONT_FAKE_MONOTONIC=1", "unshare", "--time",
-                    "--monotonic=3600", BINARY, "run", "-c", b.weir.config(shared, fleet.table(b)))
+    b.gateway.spawn(
+        "env",
+        f"LD_PRELOAD={library}",
+        "FAKETIME=+1h",
+        "FAKETIME_DONT_FAKE_MONOTONIC=1",
+        "unshare",
+        "--time",
+        "--monotonic=3600",
+        BINARY,
+        "run",
+        "-c",
+        b.weir.config(shared, fleet.table(b)),
+    )
     eventually(lambda: b.gateway.attempt(BINARY, "status").returncode == 0)
     fleet.await_connected()
     b.ask()
@@ -156,3 +175,30 @@ def test_an_offender_is_shared_through_a_flood_that_is_not(fleet):
         flood.result()
     assert not far.passes()
     assert int(fleet.redis("dbsize")) < 51_000
+
+
+def test_orders_given_during_a_partition_stand_after_it(fleet):
+    fleet.start_all(rule(1, shared=True, window="1h"))
+    a, b = fleet.sites
+    b.ask()
+    fleet.await_total(1)
+    a.weir("ban", NEIGHBOUR, "--for", "1h")
+    eventually(lambda: b.weir.json("status")["bans"])
+    fleet.store.firewall("input", "iif gw1 meta l4proto tcp reject with tcp reset")
+    fleet.await_connected(False, [b])
+    a.weir("reset", CLIENT)
+    b.weir("clear", NEIGHBOUR, exits=1)
+    fleet.store.do("nft flush ruleset")
+    fleet.await_connected()
+    time.sleep(0.2)
+    assert a.statuses(1) + b.statuses(1, source=NEIGHBOUR) == [404, 404]
+
+
+def test_counts_under_a_rule_that_was_just_applied_are_shared(fleet):
+    fleet.start_all(rule(1))
+    a, b = fleet.sites
+    b.weir.apply(rule(5, "new", shared=True), fleet.table(b), capacity=10_000)
+    time.sleep(0.6)
+    a.weir.apply(rule(5, "new", shared=True), fleet.table(a), capacity=10_000)
+    a.statuses(2)
+    fleet.await_total(2)

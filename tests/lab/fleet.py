@@ -22,7 +22,9 @@ class Fleet:
         self.start_redis()
 
     def start_redis(self):
-        self.server = self.store.spawn("redis-server", "--requirepass", PASSWORD, "--save", "", "--dir", self.store.home)
+        self.server = self.store.spawn(
+            "redis-server", "--requirepass", PASSWORD, "--save", "", "--dir", self.store.home
+        )
         self.store.await_port(6379)
 
     def redis(self, *words):

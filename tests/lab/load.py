@@ -28,8 +28,19 @@ Load = collections.namedtuple("Load", "requests rate p99_us")
 
 
 def wrk_command(node, url, seconds, connections=16, headers=()):
-    return ["taskset", "--cpu-list", 0, "wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", node.file("count.lua", SCRIPT),
-            *(word for header in headers for word in ("-H", header)), url]
+    return [
+        "taskset",
+        "--cpu-list",
+        0,
+        "wrk",
+        "-t1",
+        f"-c{connections}",
+        f"-d{seconds}s",
+        "-s",
+        node.file("count.lua", SCRIPT),
+        *(word for header in headers for word in ("-H", header)),
+        url,
+    ]
 
 
 def read_load(output, status):
@@ -44,8 +55,11 @@ def wrk(node, url, status, seconds=2, **options):
 
 
 def process_ns(*processes):
-    return sum(int(each.read_text().split()[0])
-               for process in processes for each in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))
+    return sum(
+        int(each.read_text().split()[0])
+        for process in processes
+        for each in Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    )
 
 
 @contextlib.contextmanager
@@ -61,5 +75,7 @@ def timing_bpf():
 
 
 def bpf_ns(weir):
-    return sum(json.loads(weir.node.do(f"bpftool --json prog show pinned {pin}")).get("run_time_ns", 0)
-               for pin in weir.pins.glob("engine/*/programs/*"))
+    return sum(
+        json.loads(weir.node.do(f"bpftool --json prog show pinned {pin}")).get("run_time_ns", 0)
+        for pin in weir.pins.glob("engine/*/programs/*")
+    )

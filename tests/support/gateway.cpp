@@ -5,8 +5,8 @@
 namespace weir::test {
 namespace {
 
-weir_settings with_clock(weir_settings settings, Gateway::Clock clock) {
-    settings.clock_is_set = clock == Gateway::Clock::set ? 1 : 0;
+weir_settings with_set_clock(weir_settings settings) {
+    settings.clock_is_set = 1;
     return settings;
 }
 
@@ -36,8 +36,8 @@ Config config_of(const std::string& text) {
 Gateway::Gateway(const std::string& rules, std::uint32_t capacity)
     : Gateway(rules, settings_for(capacity)) {}
 
-Gateway::Gateway(const std::string& rules, weir_settings settings, Clock clock)
-    : sandbox_(with_clock(settings, clock)) {
+Gateway::Gateway(const std::string& rules, weir_settings settings)
+    : sandbox_(with_set_clock(settings)) {
     sandbox_.set_time(now_);
     apply(rules);
 }

@@ -21,10 +21,8 @@ Config config_of(const std::string& text);
 /// The shipped programs, with a clock that the test sets.
 class Gateway {
   public:
-    enum class Clock { set, real };
-
     explicit Gateway(const std::string& rules, std::uint32_t capacity = 1000);
-    Gateway(const std::string& rules, weir_settings settings, Clock clock = Clock::set);
+    Gateway(const std::string& rules, weir_settings settings);
 
     void apply(const std::string& rules) { sandbox_.apply(config_of(rules)); }
     void wait(Duration time);

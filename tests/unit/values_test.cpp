@@ -55,6 +55,7 @@ TEST(RedisUrl, HasTwoForms) {
         {"redis://db.test", {"db.test"}},
         {"redis://:p@ss/w?rd@192.0.2.5:7000/3", {"192.0.2.5", 7000, "", "p@ss/w?rd", 3}},
         {"redis://ann:a%20b:c@[::1]/", {"::1", 6379, "ann", "a b:c"}},
+        {"redis://h:1?auth=a@b", {"h", 1, "", "a@b"}},
         {"tcp://h:1?auth=a@b&c", {"h", 1, "", "a@b&c"}},
         {"tcp://h?user=ann&auth=x&db=2", {"h", 6379, "ann", "x", 2}}};
     for (const auto& [url, address] : cases)

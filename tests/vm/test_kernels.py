@@ -21,25 +21,42 @@ def test_the_packet_tests(host, kernel):
 
 
 def start_gateway(host, kernel, script):
-    files = Initramfs(host.home / "root", kernel, ["virtio_pci", "virtio_net", "sch_ingress", "cls_bpf", "8021q", "veth"])
+    files = Initramfs(
+        host.home / "root", kernel, ["virtio_pci", "virtio_net", "sch_ingress", "cls_bpf", "8021q", "veth"]
+    )
     for program in BINARY, shutil.which("nginx"), shutil.which("ip"), shutil.which("curl"), shutil.which("ethtool"):
         files.add_program(program)
     files.add(host.file("nginx.conf", NGINX), "/nginx.conf")
     files.add(host.file("passwd", "root:x:0:0::/:/bin/sh\n"), "/etc/passwd")
     files.add(host.file("group", "root:x:0:\n"), "/etc/group")
-    host.do("ip tuntap add tap0 mode tap", "ip address add 10.9.0.2/24 dev tap0",
-            "ip address add fd00:9::2/64 dev tap0", "ip link set tap0 up")
+    host.do(
+        "ip tuntap add tap0 mode tap",
+        "ip address add 10.9.0.2/24 dev tap0",
+        "ip address add fd00:9::2/64 dev tap0",
+        "ip link set tap0 up",
+    )
     archive = files.pack(f"set -e; /opt/nginx -e stderr -c /nginx.conf -g 'pid /tmp/pid;'\n{script}")
-    return boot(host, kernel, archive, "-netdev", "tap,id=wire,ifname=tap0,script=no,downscript=no",
-                "-device", "virtio-net-pci,netdev=wire,romfile=")
+    return boot(
+        host,
+        kernel,
+        archive,
+        "-netdev",
+        "tap,id=wire,ifname=tap0,script=no,downscript=no",
+        "-device",
+        "virtio-net-pci,netdev=wire,romfile=",
+    )
 
 
 def test_the_walk_through_on_virtio_net_in_native_mode(host, kernel):
-    machine = start_gateway(host, kernel, """
+    machine = start_gateway(
+        host,
+        kernel,
+        """
         /opt/ip address add 10.9.0.1/24 dev eth0
         /opt/ip address add fd00:9::1/64 dev eth0 nodad
         /opt/ip link set eth0 up
-        /opt/weir run -i eth0 --port 80 --limit 1 --window 10m""")
+        /opt/weir run -i eth0 --port 80 --limit 1 --window 10m""",
+    )
     await_words(machine, "limiting on eth0 in native mode", 300)
     for url in "http://10.9.0.1/", "http://[fd00:9::1]/":
         assert curl(host, url, url, url) == [404, 503, 503]
@@ -47,7 +64,10 @@ def test_the_walk_through_on_virtio_net_in_native_mode(host, kernel):
 
 def test_an_answer_keeps_a_vlan_tag_that_the_nic_stripped(host, kernel):
     """veth strips tags as a NIC does, and this kernel has VLAN devices."""
-    machine = start_gateway(host, kernel, """
+    machine = start_gateway(
+        host,
+        kernel,
+        """
         ip=/opt/ip
         mkdir -p /run
         $ip netns add client
@@ -64,6 +84,7 @@ def test_an_answer_keeps_a_vlan_tag_that_the_nic_stripped(host, kernel):
             url=http://10.7.0.1/
             echo $mode $($ip netns exec client /opt/curl -sm9 -w '%{http_code} ' -o /tmp/1 -o /tmp/2 -o /tmp/3 $url $url $url)
             /opt/weir detach
-        done""")
+        done""",
+    )
     await_words(machine, "generic 404 503 503", 400)
     assert "native 404 503 503" in console(machine) and "the NIC strips VLAN tags" in console(machine)

@@ -9,39 +9,47 @@
 namespace weir {
 namespace {
 
-void set_override(const Arguments& arguments, bool is_ban) {
-    const Override wanted{parse_network(arguments.subject), is_ban,
-                          parse_duration(arguments.duration, longest_override)};
+// The lock ends with this function, so that a Redis that hangs holds up no other command.
+Running write_here(const Arguments& arguments, const Override& wanted) {
     const Pins pins(arguments.directories.pins, Pins::Access::change);
-    const Running running = pins.running();
+    Running running = pins.running();
     const Policy& policy = running.manifest.config.policy;
-    if (const auto ssh = apply_options(arguments).protect; ssh && is_ban)
-        refuse_lock_out(*ssh, policy, read_overrides(running.engine), wanted);
+    const std::vector<Override> before = read_overrides(running.engine);
+    if (const auto ssh = apply_options(arguments).protect; ssh && wanted.is_ban)
+        refuse_lock_out(*ssh, policy, before, wanted);
     write_overrides(running.engine, {wanted});
-    if (is_ban && any_contains(policy.allow, wanted.network))
-        print_cautions(
-            {fmt::format("{} is in `allow`, which no ban overrides", to_string(wanted.network))});
-    print_result(fmt::format("{} {} for {}.\n", is_ban ? "Banned" : "Allowed",
-                             to_string(wanted.network), format_duration(wanted.left)));
-    share_override(running, wanted);
+
+    const std::string network = to_string(wanted.network);
+    if (wanted.is_ban && (any_contains(policy.allow, wanted.network) ||
+                          any_contains(policy.trusted_proxies, wanted.network)))
+        print_cautions({fmt::format("{} is in `allow` or `trusted_proxies`, which no ban overrides",
+                                    network)});
+    if (wanted.left > Duration::zero()) {
+        print_result(fmt::format("{} {} for {}.\n", wanted.is_ban ? "Banned" : "Allowed", network,
+                                 format_duration(wanted.left)));
+    } else {
+        const bool had_one =
+            std::ranges::find(before, wanted.network, &Override::network) != before.end();
+        print_result(fmt::format("{} {}.\n{}",
+                                 had_one ? "Cleared" : "There was no ban or pass for exactly",
+                                 network, remaining_ban(running, wanted.network)));
+    }
+    return running;
+}
+
+void set_override(const Arguments& arguments, bool is_ban, Duration time) {
+    const Override wanted{parse_network(arguments.subject), is_ban, time};
+    share_override(write_here(arguments, wanted), wanted);
 }
 
 } // namespace
 
-void ban_command(const Arguments& arguments) { set_override(arguments, true); }
-void allow_command(const Arguments& arguments) { set_override(arguments, false); }
-
-void clear_command(const Arguments& arguments) {
-    const Network network = parse_network(arguments.subject);
-    const Pins pins(arguments.directories.pins, Pins::Access::change);
-    const Running running = pins.running();
-    const std::vector<Override> before = read_overrides(running.engine);
-    const bool had_one = std::ranges::find(before, network, &Override::network) != before.end();
-    write_overrides(running.engine, {{network}});
-    print_result(fmt::format("{} {}.\n{}",
-                             had_one ? "Cleared" : "There was no ban or pass for exactly",
-                             to_string(network), remaining_ban(running, network)));
-    share_override(running, {network});
+void ban_command(const Arguments& arguments) {
+    set_override(arguments, true, parse_duration(arguments.duration, longest_override));
 }
+void allow_command(const Arguments& arguments) {
+    set_override(arguments, false, parse_duration(arguments.duration, longest_override));
+}
+void clear_command(const Arguments& arguments) { set_override(arguments, false, Duration::zero()); }
 
 } // namespace weir

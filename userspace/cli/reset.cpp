@@ -1,5 +1,7 @@
 #include "datapath/reset.h"
 
+#include <memory>
+
 #include <fmt/format.h>
 
 #include "cli/commands.h"
@@ -15,8 +17,8 @@ void reset_command(const Arguments& arguments) {
         throw UsageError("give either an address, or --rule and --key");
     const auto network =
         by_address ? std::optional(parse_network(arguments.subject)) : std::nullopt;
-    const Pins pins(arguments.directories.pins, Pins::Access::change);
-    const Running running = pins.running();
+    auto pins = std::make_unique<Pins>(arguments.directories.pins, Pins::Access::change);
+    const Running running = pins->running();
     const Manifest& manifest = running.manifest;
     const Selection selection =
         network ? keys_of(manifest, *network)
@@ -27,6 +29,7 @@ void reset_command(const Arguments& arguments) {
                              keys.size() == 1 ? "count" : "counts",
                              network ? remaining_ban(running, *network) : ""));
     keys.insert(keys.end(), selection.named.begin(), selection.named.end());
+    pins.reset(); // So that a Redis that hangs holds up no other command.
     share_reset(running, network, keys);
 }
 

@@ -12,7 +12,8 @@ namespace weir {
 RedisAddress parse_redis_url(std::string_view url) {
     // People paste passwords unescaped, so one may hold any character.
     static const std::regex form(
-        R"((?:redis://(?:(?:([^:@]*):)?(.*)@)?|tcp://)(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?)"
+        R"((?:redis://(?:(?![^@]*\?(?:auth|user|db)=))"
+        R"((?:([^:@]*):)?(.*)@)?|tcp://)(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?)"
         R"((?:/(\d{0,5}))?(?:\?((?:auth|user|db)=.*))?)",
         std::regex::icase);
     static const std::regex parameter("(auth|user|db)=(.*?)(?:&(?=(?:auth|user|db)=)|$)");

@@ -165,14 +165,18 @@ void Pins::end_change() const {
     }
     const Manifest& manifest = running->manifest;
     for (const Hooks& each : all_hooks()) {
-        if (std::ranges::find(manifest.attachments, each.ifindex(), &Attachment::ifindex) ==
-            manifest.attachments.end()) {
+        const auto attachment =
+            std::ranges::find(manifest.attachments, each.ifindex(), &Attachment::ifindex);
+        if (attachment == manifest.attachments.end()) {
             each.remove();
             continue;
         }
         if (!needs_tc(manifest.config.policy))
             each.detach_tc();
         each.switch_to(running->engine);
+        // A change of mode may have been cut short. This fails, rightly, if the interface is gone.
+        if (!each.has_xdp())
+            std::ignore = each.attach_xdp(running->engine, attachment->mode);
     }
     const std::string current = std::to_string(installed_ruleset(running->engine).value());
     for (const fs::path& each : fs::directory_iterator(directory_ / manifests_directory))
@@ -191,6 +195,8 @@ void Pins::publish(const Engine& engine) const {
 
 void Pins::store_manifest(const Manifest& manifest, std::uint32_t ruleset_id) const {
     const std::string text = serialise(manifest);
+    // One that did not read back would make every later command fail, `detach` too.
+    parse_manifest(text);
     const Map pages = Map::create<std::uint32_t, Page>(BPF_MAP_TYPE_ARRAY, "weir_manifest",
                                                        text.size() / sizeof(Page) + 1);
     for (std::uint32_t index = 0; index < pages.info().max_entries; index++) {

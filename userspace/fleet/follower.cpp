@@ -49,15 +49,6 @@ std::uint64_t release_of(const Origin& origin) {
     return origin.kind == Origin::Kind::release ? parse_unsigned(origin.name).value_or(0) : 0;
 }
 
-void require_interfaces(const Policy& policy, const std::vector<std::string>& attached) {
-    for (const Rule& rule : policy.rules)
-        for (const std::string& name : rule.interfaces)
-            if (std::ranges::find(attached, name) == attached.end())
-                throw std::runtime_error(fmt::format("rule \"{}\" names the interface {}, which is "
-                                                     "not in this gateway's `interfaces`",
-                                                     rule.name, name));
-}
-
 } // namespace
 
 Follower::Follower(Directories directories, std::string node)
@@ -86,19 +77,13 @@ void Follower::take_release(Redis& redis, std::uint64_t number) {
     const Manifest manifest = pins.running().manifest;
     if (!follows_releases(manifest))
         return;
-    Config config = manifest.config;
-    config.policy = policy;
-    require_interfaces(policy, config.interfaces);
+    const Config config = with_policy(manifest.config, policy);
+    // Written first, so that what is in force is what a reboot would bring back.
+    const ReleaseDraft draft(directories_.state, release);
     for (const std::string& line :
          apply(pins, config, origin_of(release), {.skip_missing_interfaces = true}).differences)
         spdlog::info("release {}: {}", number, line);
-    try {
-        store_release(directories_.state, release);
-    } catch (const std::exception&) {
-        // What is in force must be what a reboot would bring back.
-        apply(pins, manifest.config, manifest.origin, {.skip_missing_interfaces = true});
-        throw;
-    }
+    draft.commit();
     report_.release = number;
 }
 

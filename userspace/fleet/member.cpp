@@ -1,5 +1,7 @@
 #include "fleet/member.h"
 
+#include <algorithm>
+
 #include <poll.h>
 #include <spdlog/spdlog.h>
 
@@ -56,8 +58,18 @@ class Sync {
             read_rules();
         if (!view_)
             return;
-        counts_.collect(*view_, urgent_->take(urgent_per_round), true);
-        counts_.collect(*view_, routine_->take(routine_per_round), false);
+        const auto urgent = urgent_->take(urgent_per_round);
+        const auto routine = routine_->take(routine_per_round);
+        // The kernel may be ahead of the watch, and count under a rule that is new.
+        const auto is_unknown = [&](const weir_record& key) {
+            return view_->names.rule_of(key.slot) == nullptr;
+        };
+        if (std::ranges::any_of(urgent, is_unknown) || std::ranges::any_of(routine, is_unknown))
+            read_rules();
+        if (!view_)
+            return;
+        counts_.collect(*view_, urgent, true);
+        counts_.collect(*view_, routine, false);
         if (!redis_ && Clock::now() < next_beat_)
             return;
         if (!redis_)
@@ -124,14 +136,21 @@ class Sync {
 
     void catch_up(const std::string& epoch) {
         if (!last_epoch_.empty() && last_epoch_ != epoch)
-            cursor_ = "0";
+            cursors_ = {"0", "0"};
         epoch_ = last_epoch_ = epoch;
         caught_up_ms_ = now_in_redis_ms();
         if (joined_ms_ == 0)
             joined_ms_ = caught_up_ms_;
-        news_.emplace(address_, redis_timeout, cursor_);
+        news_.emplace(address_, redis_timeout, cursors_);
+        // First, or totals that were reset meanwhile would be published again.
+        news_is_in_ = false;
+        take_news();
         counts_.publish_all_again();
-        take_overrides(stored_overrides(*redis_));
+        const std::vector<std::string> stored = stored_overrides(*redis_);
+        take_overrides(stored);
+        last_overrides_.clear();
+        for (const std::string& text : stored)
+            is_new_override(text);
     }
 
     void take_news() {
@@ -142,14 +161,18 @@ class Sync {
                 (item.kind != "counts" && item.sender == gateway_identity(view_->running.engine));
             if (!is_own)
                 tolerating_bad_data([&] { take_item(item, overrides); });
+            else if (item.kind == "override")
+                is_new_override(item.text);
+            if (item.kind == "reset")
+                last_reset_ms_ = item.at_ms;
         }
-        take_overrides(overrides);
+        take_overrides(std::move(overrides));
     }
 
     // Of old news, catching up has read the present state, except for the resets that were missed.
     void take_item(const NewsItem& item, std::vector<std::string>& overrides) {
         const bool is_old = item.at_ms + 1 < caught_up_ms_;
-        if (item.kind == "counts" && is_old) {
+        if (item.kind == "counts" && (is_old || item.at_ms <= last_reset_ms_)) {
             counts_.ask_about(*view_, item.text);
         } else if (item.kind == "counts") {
             SharedCounts::take_totals(clock_, *view_, item.text);
@@ -166,7 +189,14 @@ class Sync {
         }
     }
 
-    void take_overrides(const std::vector<std::string>& texts) {
+    // One that was seen before must not undo what the operator did here while Redis was away.
+    bool is_new_override(const std::string& text) {
+        const auto words = split(text, ' ');
+        return words.size() != 3 || std::exchange(last_overrides_[words[1]], text) != text;
+    }
+
+    void take_overrides(std::vector<std::string> texts) {
+        std::erase_if(texts, [&](const std::string& text) { return !is_new_override(text); });
         if (texts.empty())
             return;
         const Pins lock(directories_.pins, Pins::Access::change);
@@ -225,13 +255,15 @@ class Sync {
     std::optional<ChangedKeys> routine_;
 
     std::optional<Redis> redis_;
-    std::string cursor_ = "0";
+    NewsCursors cursors_{"0", "0"};
     std::optional<News> news_;
     bool news_is_in_ = false;
     std::optional<std::string> epoch_; ///< That this connection has caught up with.
     std::string last_epoch_;
     std::uint64_t joined_ms_ = 0;
     std::uint64_t caught_up_ms_ = 0;
+    std::uint64_t last_reset_ms_ = 0;
+    std::map<std::string, std::string> last_overrides_; ///< By network.
 
     Clock::time_point next_watch_;
     Clock::time_point next_beat_;

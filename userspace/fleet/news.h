@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "fleet/redis.h"
 
 namespace weir {
@@ -11,25 +13,30 @@ struct NewsItem {
     std::uint64_t at_ms = 0; ///< By Redis's clock.
 };
 
-/// Reads the stream on which the fleet announces every change. Unlike a channel, a stream can be
-/// caught up on, belongs to one database, and needs no permission of its own.
+/// The last entry read from each stream.
+using NewsCursors = std::array<std::string, 2>;
+
+/// Reads the streams on which the fleet announces every change: one of counts, and one of orders,
+/// which counts would push out. Unlike a channel, a stream can be caught up on, belongs to one
+/// database, and needs no permission of its own.
 class News {
   public:
-    /// Goes on after `cursor`, which it keeps up to date.
-    News(const RedisAddress& address, std::chrono::milliseconds timeout, std::string& cursor);
+    /// Goes on after `cursors`, which it keeps up to date. The first `take` does not wait.
+    News(const RedisAddress& address, std::chrono::milliseconds timeout, NewsCursors& cursors);
 
     /// Readable when `take` will not wait.
     [[nodiscard]] int descriptor() const { return redis_.descriptor(); }
+    /// Oldest first.
     std::vector<NewsItem> take();
 
     /// Throws if Redis should have answered by now, if only with nothing.
     void require_alive() const;
 
   private:
-    void ask();
+    void ask(Words command);
 
     Redis redis_;
-    std::string& cursor_;
+    NewsCursors& cursors_;
     std::chrono::steady_clock::time_point asked_;
 };
 

@@ -20,8 +20,10 @@ local now_us = time[1] * 1000000 + time[2]
 local now_ms = math.floor(now_us / 1000)
 local function digits(number) return string.format('%.0f', number) end
 local function announce(kind, sender, text)
-    redis.call('XADD', 'weir:news', 'MAXLEN', '~', 500, '*', 'kind', kind, 'sender', sender, 'text', text)
-    redis.call('PEXPIRE', 'weir:news', 3600000)
+    local stream, length = 'weir:orders', 10000
+    if kind == 'counts' then stream, length = 'weir:news', 500 end
+    redis.call('XADD', stream, 'MAXLEN', '~', length, '*', 'kind', kind, 'sender', sender, 'text', text)
+    redis.call('PEXPIRE', stream, 86400000)
 end
 )" + std::string(body);
 }

@@ -1,11 +1,13 @@
 #include "fleet/stored_release.h"
 
+#include <algorithm>
 #include <fstream>
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "config/errors.h"
 #include "config/text.h"
 
 namespace weir {
@@ -15,6 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr int file_format = 1;
 constexpr const char* file_name = "release.json";
+constexpr const char* draft_name = "release.json.new";
 
 void sync_to_disk(const fs::path& path) {
     const std::string action = "write " + path.native();
@@ -23,21 +26,36 @@ void sync_to_disk(const fs::path& path) {
 
 } // namespace
 
-void store_release(const fs::path& state_directory, const Release& release) {
+ReleaseDraft::ReleaseDraft(fs::path state_directory, const Release& release)
+    : directory_(std::move(state_directory)) {
     const nlohmann::json json{{"format", file_format},
                               {"number", release.number},
                               {"note", release.note},
                               {"rules", release.rules}};
-    fs::create_directories(state_directory);
-    const fs::path draft = state_directory / "release.json.new";
+    fs::create_directories(directory_);
+    const fs::path draft = directory_ / draft_name;
     const std::string action = "write " + draft.native();
     std::ofstream out(draft);
     out << json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
     out.close();
     checked(out ? 0 : -1, action);
     sync_to_disk(draft);
-    fs::rename(draft, state_directory / file_name);
-    sync_to_disk(state_directory);
+}
+
+void ReleaseDraft::commit() const {
+    fs::rename(directory_ / draft_name, directory_ / file_name);
+    sync_to_disk(directory_);
+}
+
+Config with_policy(Config config, Policy policy) {
+    for (const Rule& rule : policy.rules)
+        for (const std::string& name : rule.interfaces)
+            if (std::ranges::find(config.interfaces, name) == config.interfaces.end())
+                throw UsageError(fmt::format("the release's rule \"{}\" names the interface {}; "
+                                             "add it to this gateway's `interfaces`",
+                                             rule.name, name));
+    config.policy = std::move(policy);
+    return config;
 }
 
 std::optional<Release> load_release(const fs::path& state_directory) {
@@ -68,27 +86,25 @@ bool follows_releases(const Manifest& manifest) {
 std::vector<std::string> add_last_release(Wanted& wanted, const fs::path& state_directory,
                                           const Pins* pins) {
     std::vector<std::string> cautions;
-    Policy& policy = wanted.config.policy;
+    const Policy& policy = wanted.config.policy;
     if (!wanted.config.fleet || !policy.rules.empty())
         return cautions;
     if (policy != Policy())
         cautions.emplace_back("this gateway follows releases, whose `allow` and `trusted_proxies` "
                               "replace those in its file");
+    std::optional<std::pair<Policy, Origin>> last;
     try {
-        if (const auto release = load_release(state_directory)) {
-            policy = release->policy();
-            wanted.origin = origin_of(*release);
-            return cautions;
-        }
+        if (const auto release = load_release(state_directory))
+            last.emplace(release->policy(), origin_of(*release));
     } catch (const std::runtime_error& error) {
         cautions.push_back(
             fmt::format("{}; the gateway will fetch its release from Redis", error.what()));
     }
-    if (const auto running = pins != nullptr ? pins->find_running() : std::nullopt;
-        running && running->manifest.origin.kind == Origin::Kind::release) {
-        policy = running->manifest.config.policy;
-        wanted.origin = running->manifest.origin;
-    }
+    if (const auto running = !last && pins != nullptr ? pins->find_running() : std::nullopt;
+        running && running->manifest.origin.kind == Origin::Kind::release)
+        last.emplace(running->manifest.config.policy, running->manifest.origin);
+    if (last)
+        wanted = {with_policy(wanted.config, last->first), last->second};
     return cautions;
 }
 

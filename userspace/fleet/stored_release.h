@@ -5,8 +5,20 @@
 
 namespace weir {
 
-/// Replaces the file atomically, and durably.
-void store_release(const std::filesystem::path& state_directory, const Release& release);
+/// A release that is on disk, and not yet the stored one.
+class ReleaseDraft {
+  public:
+    ReleaseDraft(std::filesystem::path state_directory, const Release& release);
+
+    /// Atomic, and durable.
+    void commit() const;
+
+  private:
+    std::filesystem::path directory_;
+};
+
+/// Throws UsageError if a rule names an interface that this gateway is not on.
+Config with_policy(Config config, Policy policy);
 
 /// Nothing if none is stored. Throws if the file is damaged or of a later format.
 std::optional<Release> load_release(const std::filesystem::path& state_directory);

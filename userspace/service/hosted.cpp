@@ -6,8 +6,12 @@ namespace weir {
 
 Hosted::Prepared Hosted::prepare(const Config& config) const {
     Prepared prepared{std::make_shared<const Assets>(config.responder), nullptr};
-    // On the same port, the old listener may be in the new one's way: follow replaces it.
-    if (config.metrics && (!metrics_ || metrics_->endpoint().port != config.metrics->port))
+    if (!config.metrics || (metrics_ && metrics_->endpoint() == config.metrics))
+        return prepared;
+    // On the same port the old listener may be in the new one's way, so only the address is tried.
+    if (metrics_ && metrics_->endpoint().port == config.metrics->port)
+        std::ignore = serve_metrics({config.metrics->address, 0});
+    else
         prepared.metrics = serve_metrics(*config.metrics);
     return prepared;
 }
@@ -27,6 +31,8 @@ void Hosted::follow(const std::shared_ptr<const Running>& running, Prepared prep
     if (config.fleet && !fleet_)
         fleet_.emplace(directories_, *config.fleet);
 
+    if (!prepared.assets)
+        prepared.assets = std::make_shared<const Assets>(config.responder);
     if (!config.responder.is_wanted())
         responder_.reset();
     else if (responder_)

@@ -22,6 +22,7 @@ class Hosted {
 
     /// `running` is null if no rules are in force. Call it without the pins locked: a scrape needs
     /// them.
+    /// It does here what was not prepared, and may be called again if it throws.
     void follow(const std::shared_ptr<const Running>& running, Prepared prepared);
     void tick();
 

@@ -75,7 +75,9 @@ class Service {
         Hosted::Prepared prepared = hosted_.prepare(wanted.config);
         const Change change = apply_with_release(wanted, options);
         read_running();
+        is_behind_ = true;
         hosted_.follow(running_, std::move(prepared));
+        is_behind_ = false;
         for (const std::string& caution : cautions(wanted.config))
             spdlog::warn("{}", caution);
         log_change(change);
@@ -106,11 +108,12 @@ class Service {
     void keep_watch() {
         sd_notify(0, "WATCHDOG=1");
         try {
-            if (read_running())
-                hosted_.follow(running_,
-                               hosted_.prepare(running_ ? running_->manifest.config : Config()));
+            is_behind_ = read_running() || is_behind_;
             hosted_.tick();
             reattach();
+            if (is_behind_)
+                hosted_.follow(running_, {});
+            is_behind_ = false;
             last_error_.clear();
         } catch (const std::exception& error) {
             if (std::exchange(last_error_, error.what()) != error.what())
@@ -125,7 +128,9 @@ class Service {
         try {
             load(read_wanted_(), {});
         } catch (const std::exception& error) {
-            spdlog::error("the rules stay as they were: {}", error.what());
+            spdlog::error("{}: {}",
+                          is_behind_ ? "the reload is incomplete" : "the rules stay as they were",
+                          error.what());
         }
         sd_notify(0, "READY=1");
     }
@@ -162,6 +167,7 @@ class Service {
     std::optional<std::uint64_t> revision_;
     std::shared_ptr<const Running> running_;
     Hosted hosted_{directories_};
+    bool is_behind_ = false; ///< What is hosted does not yet follow the rules in force.
     std::string last_error_;
 };
 

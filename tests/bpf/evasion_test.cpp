@@ -1,0 +1,116 @@
+#include <gtest/gtest.h>
+
+#include "support/connection.h"
+
+namespace weir::test {
+namespace {
+
+const std::string login = "POST /login HTTP/1.1\r\nHost: a.test\r\n\r\n";
+
+/// The first fragment of the connection's next segment, with that many bytes of its text.
+Packet first_fragment(const Connection& connection, const std::string& text, std::size_t shown) {
+    Packet packet = connection.packet(ack, text);
+    packet.fragment = Fragment{0, 20 + shown};
+    return packet;
+}
+
+TEST(Evasion, FragmentsHideNoRequest) {
+    Gateway gateway(web_rule("limit = 1\npaths = ['/login']"));
+    connect(gateway).ask(login);
+    EXPECT_EQ(gateway.send(first_fragment(connect(gateway), login, 0)), dropped);
+    EXPECT_EQ(gateway.send(first_fragment(connect(gateway), login, 4)), sent_back);
+    EXPECT_EQ(gateway.send(first_fragment(connect(gateway), "\r\n\r\n" + login, 4)), sent_back);
+    Connection overlapping = connect(gateway);
+    overlapping.say_at(0, login.substr(0, 4));
+    EXPECT_EQ(gateway.send(first_fragment(overlapping, login, 4)), dropped);
+}
+
+TEST(Evasion, AnHonestFragmentedUploadCountsOnce) {
+    Gateway gateway(web_rule("limit = 1"));
+    Connection connection = connect(gateway);
+    const std::string body(1000, 'x');
+    for (const std::string& text :
+         {"PUT / HTTP/1.1\r\nContent-Length: 2000\r\n\r\n" + body, body}) {
+        EXPECT_EQ(gateway.pass_of(2, first_fragment(connection, text, 500)), 2);
+        connection.client_next += static_cast<std::uint32_t>(text.size());
+    }
+    connection.reply(ok);
+    gateway.send(connection.packet(ack));
+    EXPECT_EQ(gateway.counts().top.at(0).count, 1);
+}
+
+TEST(Evasion, UrgentDataAndStaleAcknowledgementsAreDropped) {
+    constexpr std::uint8_t urgent = 0x20;
+    Gateway gateway(web_rule("limit = 9"));
+    Connection connection = connect(gateway);
+    connection.ask();
+    EXPECT_EQ(gateway.send(connection.packet(ack | urgent, "X")), dropped);
+    connection.server_next -= 2'000'000;
+    EXPECT_EQ(connection.say(get), Fate::discarded);
+    EXPECT_EQ(gateway.outcome(weir_outcome_evasive), 2);
+
+    Connection opaque = connect(gateway);
+    opaque.say("\xff telnet");
+    EXPECT_EQ(gateway.send(opaque.packet(ack | urgent, "X")), passed);
+}
+
+TEST(Evasion, AServerThatNeverLooksIdleBuysOneBurst) {
+    Gateway gateway("");
+    Connection connection = connect(gateway);
+    gateway.apply(web_rule("limit = 2"));
+    const std::string huge = "HTTP/1.1 200 OK\r\nContent-Length: 999999999\r\n\r\n";
+    int turns = 0;
+    for (; turns < 9 && connection.say("HEAD / HT") == Fate::reached_server; turns++)
+        connection.ask("TP/1.1\r\n\r\n", huge);
+    EXPECT_LE(turns, 4);
+}
+
+TEST(Evasion, AnEarlierResponseDoesNotAcceptAConnect) {
+    Gateway gateway(web_rule("limit = 3"));
+    Connection connection = connect(gateway);
+    connection.ask(get + "CONNECT a:1 HTTP/1.1\r\n\r\n",
+                   ok + "HTTP/1.1 405 No\r\nContent-Length: 0\r\n\r\n");
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::reset);
+}
+
+TEST(Evasion, AReusedFragmentIdHidesNoBytes) {
+    Gateway gateway(udp_rule("limit = 9999\ncount = 'bytes'"));
+    const std::string payload(992, 'x');
+    gateway.send({.fragment = Fragment{0, 400}, .port = 54, .payload = payload});
+    gateway.send({.fragment = Fragment{400, 600}, .payload = payload});
+    gateway.send({.fragment = Fragment{0, 400}, .payload = payload});
+    EXPECT_EQ(gateway.counts().tally.passed, 1040);
+}
+
+TEST(Gaps, AConnectionOutlivesItsRulesAbsenceAndOwesNothingForIt) {
+    Gateway gateway("");
+    for (const std::string& meanwhile :
+         {std::string(), web_rule("name = 'x'\nlimit = 1\ninterfaces = ['elsewhere']"),
+          web_rule("name = 'x'\nlimit = 1\ndestinations = ['::9']")}) {
+        gateway.apply(web_rule("limit = 9"));
+        Connection connection = connect(gateway);
+        connection.ask();
+        gateway.apply(meanwhile);
+        for (int request = 0; request < 5; request++)
+            connection.ask();
+        gateway.apply(web_rule("limit = 2"));
+        EXPECT_EQ(connection.ask(), Fate::reached_server);
+        EXPECT_EQ(connection.ask(), Fate::reached_server);
+        EXPECT_EQ(connection.ask(), Fate::answered);
+        gateway.wait(1min);
+    }
+}
+
+TEST(Gaps, ALongRequestLineFindsThePlaceAgain) {
+    Gateway gateway("");
+    Connection connection = connect(gateway);
+    gateway.apply(web_rule("limit = 1\npaths = ['/login']"));
+    connect(gateway).ask(login);
+    connection.ask();
+    EXPECT_EQ(connection.say("GET /other?" + std::string(1400, 'q')), Fate::reached_server);
+    EXPECT_EQ(gateway.outcome(weir_outcome_resynchronised), 1);
+}
+
+} // namespace
+} // namespace weir::test
