@@ -14,5 +14,16 @@ tidy_c() { clang-tidy --quiet --config-file=bpf/.clang-tidy "$1" -- -std=gnu11 -
 tidy_c bpf/weir.bpf.c -target bpf -O2
 tidy_c tests/bench/rivals.bpf.c -target bpf -O2
 tidy_c tests/fuzz/parse_and_frame.c
-printf '%s\n' "${sources[@]}" | grep '\.cpp$' |
-    xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p build 2> >(grep -v 'warnings generated' >&2)
+
+# One unit for each directory: nearly all of clang-tidy's time goes on the libraries' headers.
+rm -rf build/tidy
+mkdir build/tidy
+for source in "${sources[@]}"; do
+    unit=$(dirname "$source" | tr / -)
+    [[ $source != */capture.cpp ]] || unit=capture # libpcap's struct bpf_insn is not the kernel's.
+    [[ $source != *.cpp ]] ||
+        echo "#include \"$PWD/$source\" // NOLINT(bugprone-suspicious-include)" >>"build/tidy/$unit.cpp"
+done
+read -ra library_flags < <(pkg-config --cflags fmt spdlog tomlplusplus)
+printf '%s\n' build/tidy/*.cpp | xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=c++20 "${library_flags[@]}" \
+    -DWEIR_VERSION='""' -Iinclude -Iuserspace -Itests -isystem build/bpf

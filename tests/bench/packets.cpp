@@ -29,10 +29,10 @@ struct Case {
 };
 
 void stay_on(std::size_t cpu) {
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
-    checked(sched_setaffinity(0, sizeof(only), &only), "move to a CPU");
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    checked(sched_setaffinity(0, sizeof(one), &one), "move to a CPU");
 }
 
 std::uint32_t run_on(std::size_t cpu, const Case& each) {
@@ -106,7 +106,6 @@ Case make_case(std::string name, const std::string& program, std::uint32_t sourc
         each.weir = std::make_shared<Sandbox>(settings_for(Config().capacity));
         each.weir->apply(config_of(program));
     }
-    const std::uint32_t only = 0;
     const int target =
         rival != nullptr ? bpf_program__fd(rival) : each.weir->engine().program("weir_xdp");
     checked(bpf_map_update_elem(bpf_map__fd(each.driver->maps.under_test), &only, &target, 0),

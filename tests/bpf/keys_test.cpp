@@ -146,9 +146,7 @@ TEST(Keys, RepeatsAndGreatLengthEarnNothing) {
         EXPECT_EQ(passing([&](auto /*n*/) { return make("mine", "mine"); }, "192.0.2.1"), 2);
         EXPECT_EQ(passing([&](auto n) { return make("mine", n); }, "192.0.2.2"), 0);
         EXPECT_EQ(passing([&](auto n) { return make(n, "mine"); }, "192.0.2.3"), 2);
-        EXPECT_EQ(passing([&](auto n) { return make("a" + n + padding, "a" + n + padding); },
-                          "192.0.2.4"),
-                  2);
+        EXPECT_EQ(passing([&](auto n) { return make(n + padding, n + padding); }, "192.0.2.4"), 2);
         EXPECT_EQ(
             passing(
                 [&](auto n) { return make(padding.substr(1000) + n, padding.substr(1000) + n); },

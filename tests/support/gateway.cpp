@@ -5,11 +5,6 @@
 namespace weir::test {
 namespace {
 
-weir_settings with_set_clock(weir_settings settings) {
-    settings.clock_is_set = 1;
-    return settings;
-}
-
 std::string with_default(const std::string& lines, const std::string& key,
                          const std::string& value) {
     return ("\n" + lines).find("\n" + key + " =") == std::string::npos
@@ -37,14 +32,14 @@ Gateway::Gateway(const std::string& rules, std::uint32_t capacity)
     : Gateway(rules, settings_for(capacity)) {}
 
 Gateway::Gateway(const std::string& rules, weir_settings settings)
-    : sandbox_(with_set_clock(settings)) {
-    sandbox_.set_time(now_);
+    : sandbox_(empty_sandbox(settings)) {
+    sandbox_->set_time(now_);
     apply(rules);
 }
 
 void Gateway::wait(Duration time) {
     now_ += time;
-    sandbox_.set_time(now_);
+    sandbox_->set_time(now_);
 }
 
 int Gateway::pass_of(int copies, const Packet& packet) {

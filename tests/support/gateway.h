@@ -1,7 +1,7 @@
 #pragma once
 
-#include "datapath/sandbox.h"
 #include "support/packet.h"
+#include "support/sandboxes.h"
 
 namespace weir::test {
 
@@ -24,26 +24,26 @@ class Gateway {
     explicit Gateway(const std::string& rules, std::uint32_t capacity = 1000);
     Gateway(const std::string& rules, weir_settings settings);
 
-    void apply(const std::string& rules) { sandbox_.apply(config_of(rules)); }
+    void apply(const std::string& rules) { sandbox_->apply(config_of(rules)); }
     void wait(Duration time);
 
     std::uint32_t send(const Packet& packet) { return send(frame_of(packet)); }
-    std::uint32_t send(const Bytes& frame) { return sandbox_.arrive(frame, &output_); }
+    std::uint32_t send(const Bytes& frame) { return sandbox_->arrive(frame, &output_); }
     /// How many of that many copies passed.
     int pass_of(int copies, const Packet& packet = {});
 
     /// The last frame, as the program left it.
     [[nodiscard]] const Bytes& output() const { return output_; }
     [[nodiscard]] RuleCounts counts(std::size_t rule = 0) const {
-        return sandbox_.counts(10).rules.at(rule);
+        return sandbox_->counts(10).rules.at(rule);
     }
     [[nodiscard]] std::uint64_t outcome(weir_outcome which) const {
-        return read_tally(sandbox_.engine()).outcomes[which];
+        return read_tally(sandbox_->engine()).outcomes[which];
     }
-    [[nodiscard]] const Sandbox& sandbox() const { return sandbox_; }
+    [[nodiscard]] const Sandbox& sandbox() const { return *sandbox_; }
 
   private:
-    Sandbox sandbox_;
+    std::shared_ptr<Sandbox> sandbox_;
     Duration now_ = 1h;
     Bytes output_;
 };

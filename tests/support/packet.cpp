@@ -17,7 +17,7 @@ void put(Bytes& out, std::uint64_t value, int bytes) {
 
 void put(Bytes& out, View bytes) { out.insert(out.end(), bytes.begin(), bytes.end()); }
 
-template <typename Number> Number get(View bytes, std::size_t at) {
+template <typename Number> Number number_at(View bytes, std::size_t at) {
     std::uint64_t value = 0;
     for (const std::uint8_t byte : bytes.subspan(at, sizeof(Number)))
         value = value << 8 | byte;
@@ -153,15 +153,16 @@ Bytes frame_of(const Packet& packet) {
 Packet read_tcp_frame(const Bytes& frame) {
     Packet packet{.protocol = tcp};
     View rest = View(frame).subspan(12);
-    for (; get<std::uint16_t>(rest, 0) == 0x8100 || get<std::uint16_t>(rest, 0) == 0x88a8;
+    for (;
+         number_at<std::uint16_t>(rest, 0) == 0x8100 || number_at<std::uint16_t>(rest, 0) == 0x88a8;
          rest = rest.subspan(4))
-        packet.tags.push_back(get<std::uint16_t>(rest, 0));
-    const bool is_ipv4 = get<std::uint16_t>(rest, 0) == 0x0800;
+        packet.tags.push_back(number_at<std::uint16_t>(rest, 0));
+    const bool is_ipv4 = number_at<std::uint16_t>(rest, 0) == 0x0800;
     const View ip = rest.subspan(2);
     const View addresses = is_ipv4 ? ip.subspan(12, 8) : ip.subspan(8, 32);
     const View segment = ip.subspan(is_ipv4 ? 20 : 40);
-    require(is_ipv4 ? get<std::uint16_t>(ip, 2) == ip.size()
-                    : get<std::uint16_t>(ip, 4) == segment.size(),
+    require(is_ipv4 ? number_at<std::uint16_t>(ip, 2) == ip.size()
+                    : number_at<std::uint16_t>(ip, 4) == segment.size(),
             "IP length");
     require(!is_ipv4 || checksum(ip.first(20)) == 0, "IP checksum");
     require(ip[is_ipv4 ? 9 : 6] == tcp && transport_checksum(addresses, tcp, segment) == 0,
@@ -169,10 +170,10 @@ Packet read_tcp_frame(const Bytes& frame) {
 
     packet.source = address_text(addresses.first(addresses.size() / 2));
     packet.destination = address_text(addresses.last(addresses.size() / 2));
-    packet.source_port = get<std::uint16_t>(segment, 0);
-    packet.port = get<std::uint16_t>(segment, 2);
-    packet.seq = get<std::uint32_t>(segment, 4);
-    packet.acked = get<std::uint32_t>(segment, 8);
+    packet.source_port = number_at<std::uint16_t>(segment, 0);
+    packet.port = number_at<std::uint16_t>(segment, 2);
+    packet.seq = number_at<std::uint32_t>(segment, 4);
+    packet.acked = number_at<std::uint32_t>(segment, 8);
     packet.flags = segment[13];
     const auto payload = segment.begin() + std::ptrdiff_t{segment[12] >> 4} * 4;
     packet.tcp_options.assign(segment.begin() + 20, payload);

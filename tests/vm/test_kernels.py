@@ -82,7 +82,8 @@ def test_an_answer_keeps_a_vlan_tag_that_the_nic_stripped(host, kernel):
             /opt/weir apply -i g0 --xdp-mode $mode --port 80 --limit 1 --window 10m
             /opt/weir status
             url=http://10.7.0.1/
-            echo $mode $($ip netns exec client /opt/curl -sm9 -w '%{http_code} ' -o /tmp/1 -o /tmp/2 -o /tmp/3 $url $url $url)
+            three="-o/tmp/1 -o/tmp/2 -o/tmp/3 $url $url $url"
+            echo $mode $($ip netns exec client /opt/curl -sm9 -w '%{http_code} ' $three)
             /opt/weir detach
         done""",
     )

@@ -11,7 +11,7 @@ namespace weir {
 namespace {
 
 // Relative to the file that names it, since the service has another working directory.
-std::string as_path(const toml::node& node) {
+std::string as_file(const toml::node& node) {
     const std::string path = as_text(node);
     if (path.empty() || path.find('\0') != std::string::npos)
         throw UsageError("this is not a file's name; give a path");
@@ -21,14 +21,14 @@ std::string as_path(const toml::node& node) {
 ResponderConfig read_responder(const toml::table& table) {
     const TableReader reader(table, {"page", "tls"});
     ResponderConfig responder;
-    reader.read("page", responder.page, as_path);
+    reader.read("page", responder.page, as_file);
     for (const toml::table* each : reader.tables("tls")) {
         const TableReader tls(*each, {"certificate", "private_key"});
         tls.require("certificate", "\"/etc/ssl/site.pem\"");
         tls.require("private_key", "\"/etc/ssl/site.key\"");
         TlsFiles& files = responder.tls.emplace_back();
-        tls.read("certificate", files.certificate, as_path);
-        tls.read("private_key", files.private_key, as_path);
+        tls.read("certificate", files.certificate, as_file);
+        tls.read("private_key", files.private_key, as_file);
     }
     return responder;
 }

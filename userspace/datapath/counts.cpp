@@ -86,7 +86,7 @@ void count_keys(const Engine& engine, const Manifest& manifest, std::size_t top,
 
 weir_tally read_tally(const Engine& engine) {
     weir_tally total{};
-    for (const weir_tally& cpu : engine.map("tallies").find_per_cpu<weir_tally>(0)) {
+    for (const weir_tally& cpu : engine.map("tallies").find_per_cpu<weir_tally>(only)) {
         for (int index = 0; index < WEIR_OUTCOME_TALLIES; index++)
             total.outcomes[index] += cpu.outcomes[index];
         for (int index = 0; index < WEIR_RULE_TALLIES; index++) {

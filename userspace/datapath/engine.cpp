@@ -18,8 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint32_t only = 0;
-
 fs::path versioned(const fs::path& directory) {
     return directory / fmt::format("layout-{}", WEIR_LAYOUT_VERSION);
 }

@@ -22,6 +22,7 @@ class Engine {
 
     [[nodiscard]] const weir_settings& settings() const { return settings_; }
     [[nodiscard]] const Map& map(const std::string& name) const { return maps_.at(name); }
+    [[nodiscard]] const std::map<std::string, Map>& maps() const { return maps_; }
     [[nodiscard]] int program(const std::string& name) const { return programs_.at(name).get(); }
     [[nodiscard]] std::uint64_t kernel_bytes() const;
 

@@ -7,9 +7,6 @@
 #include "datapath/control.h"
 
 namespace weir {
-namespace {
-constexpr std::uint32_t only = 0;
-} // namespace
 
 StagedRules::StagedRules(const Engine& engine, const Manifest& manifest)
     : engine_(engine),

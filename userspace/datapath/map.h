@@ -13,6 +13,9 @@
 
 namespace weir {
 
+/// The key of a map that has one element.
+constexpr std::uint32_t only = 0;
+
 /// A BPF map. Every access checks the sizes of its types against the map's.
 class Map {
   public:

@@ -100,9 +100,9 @@ bool Pins::has_engine() const { return fs::exists(directory_ / engine_directory)
 
 std::optional<std::uint64_t> Pins::revision() const {
     std::error_code none;
-    const fs::directory_iterator only(directory_ / manifests_directory, none);
-    return only == fs::directory_iterator() ? std::nullopt
-                                            : parse_unsigned(only->path().filename().native());
+    const fs::directory_iterator first(directory_ / manifests_directory, none);
+    return first == fs::directory_iterator() ? std::nullopt
+                                             : parse_unsigned(first->path().filename().native());
 }
 
 std::optional<Running> Pins::find_running() const {

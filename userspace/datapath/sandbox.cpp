@@ -19,9 +19,9 @@ void Sandbox::apply(Config config) {
 
 void Sandbox::set_time(Duration time) const {
     const Map& map = engine_.map("switches");
-    weir_switches switches = map.find<weir_switches>(0U).value();
+    weir_switches switches = map.find<weir_switches>(only).value();
     switches.clock_ns = static_cast<std::uint64_t>(time.count());
-    map.store(0U, switches);
+    map.store(only, switches);
 }
 
 std::uint32_t Sandbox::arrive(std::span<const std::uint8_t> frame,

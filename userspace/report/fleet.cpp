@@ -1,19 +1,13 @@
 #include "report/fleet.h"
 
 #include <fmt/chrono.h>
-#include <nlohmann/json.hpp>
 
 #include "config/text.h"
+#include "report/json_line.h"
 #include "report/table.h"
 
 namespace weir {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string line_of(const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
 
 std::string_view state_of(const Node& node, const Target& target) {
     if (!node.is_live())
@@ -52,12 +46,12 @@ std::string to_text(const Rollout& rollout) {
 }
 
 std::string to_json(const Rollout& rollout) {
-    return line_of({{"release", rollout.decision.number},
-                    {"changed", rollout.decision.changed},
-                    {"differences", rollout.differences},
-                    {"confirmed", rollout.confirmed},
-                    {"failed", rollout.failed},
-                    {"silent", rollout.silent}});
+    return json_line({{"release", rollout.decision.number},
+                      {"changed", rollout.decision.changed},
+                      {"differences", rollout.differences},
+                      {"confirmed", rollout.confirmed},
+                      {"failed", rollout.failed},
+                      {"silent", rollout.silent}});
 }
 
 std::string to_text(const FleetStatus& status) {
@@ -89,7 +83,7 @@ std::string to_json(const FleetStatus& status) {
                             {"given_to", given_to(release, status.target)},
                             {"created", time_of(release)},
                             {"note", release.note}});
-    return line_of({{"gateways", nodes}, {"releases", releases}});
+    return json_line({{"gateways", nodes}, {"releases", releases}});
 }
 
 } // namespace weir

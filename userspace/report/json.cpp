@@ -1,17 +1,10 @@
 #include "report/json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "config/write.h"
+#include "report/json_line.h"
 
 namespace weir {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string line_of(const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
 
 double seconds(Duration duration) {
     return static_cast<double>(std::chrono::ceil<std::chrono::milliseconds>(duration).count()) /
@@ -82,7 +75,7 @@ Json json_of(const Counts& counts) {
 
 } // namespace
 
-std::string to_json(const Counts& counts) { return line_of(json_of(counts)); }
+std::string to_json(const Counts& counts) { return json_line(json_of(counts)); }
 
 std::string to_json(const SourceView& view) {
     Json json = json_of(view.counts);
@@ -91,32 +84,32 @@ std::string to_json(const SourceView& view) {
     json["source"] = {{"address", to_string(view.address)},
                       {"refused", view.is_refused},
                       {"summary", view.summary}};
-    return line_of(json);
+    return json_line(json);
 }
 
 std::string to_json(const Status& status) {
     const Manifest& manifest = status.manifest;
-    return line_of({{"interfaces", list_of(manifest.attachments)},
-                    {"rules_from", describe(manifest.origin)},
-                    {"rules", list_of(manifest.config.policy.rules)},
-                    {"allowed_networks", manifest.config.policy.allow.size()},
-                    {"bans", overrides_of(status, true)},
-                    {"passes", overrides_of(status, false)},
-                    {"table",
-                     {{"keys", status.counts.keys},
-                      {"capacity", status.counts.capacity},
-                      {"kernel_bytes", status.kernel_bytes}}},
-                    {"fleet", status.fleet ? Json{{"node", manifest.config.fleet.value().node},
-                                                  {"connected", status.fleet->is_connected}}
-                                           : Json()},
-                    {"service_running", status.service_is_running},
-                    {"problems", status.problems}});
+    return json_line({{"interfaces", list_of(manifest.attachments)},
+                      {"rules_from", describe(manifest.origin)},
+                      {"rules", list_of(manifest.config.policy.rules)},
+                      {"allowed_networks", manifest.config.policy.allow.size()},
+                      {"bans", overrides_of(status, true)},
+                      {"passes", overrides_of(status, false)},
+                      {"table",
+                       {{"keys", status.counts.keys},
+                        {"capacity", status.counts.capacity},
+                        {"kernel_bytes", status.kernel_bytes}}},
+                      {"fleet", status.fleet ? Json{{"node", manifest.config.fleet.value().node},
+                                                    {"connected", status.fleet->is_connected}}
+                                             : Json()},
+                      {"service_running", status.service_is_running},
+                      {"problems", status.problems}});
 }
 
 std::string to_json(const Change& change) {
-    return line_of({{"changed", !change.differences.empty()},
-                    {"differences", change.differences},
-                    {"interfaces", list_of(change.attachments)}});
+    return json_line({{"changed", !change.differences.empty()},
+                      {"differences", change.differences},
+                      {"interfaces", list_of(change.attachments)}});
 }
 
 } // namespace weir

@@ -1,0 +1,42 @@
+#include "support/sandboxes.h"
+
+#include <numeric>
+
+#include <bpf/bpf.h>
+
+namespace weir::test {
+namespace {
+
+void wipe(const Map& map) {
+    const bpf_map_info& info = map.info();
+    if (info.type == BPF_MAP_TYPE_ARRAY || info.type == BPF_MAP_TYPE_PERCPU_ARRAY) {
+        std::vector<std::uint32_t> keys(info.max_entries);
+        std::iota(keys.begin(), keys.end(), 0);
+        const std::vector<char> zeros(map.kernel_bytes());
+        std::uint32_t count = info.max_entries;
+        checked(bpf_map_update_batch(map.descriptor(), keys.data(), zeros.data(), &count, nullptr),
+                "wipe a map");
+    } else if (info.type == BPF_MAP_TYPE_HASH || info.type == BPF_MAP_TYPE_LRU_HASH ||
+               info.type == BPF_MAP_TYPE_LPM_TRIE) {
+        for (std::vector<char> key(info.key_size);
+             bpf_map_get_next_key(map.descriptor(), nullptr, key.data()) == 0;)
+            checked(bpf_map_delete_elem(map.descriptor(), key.data()), "wipe a map");
+    }
+}
+
+} // namespace
+
+std::shared_ptr<Sandbox> empty_sandbox(weir_settings settings) {
+    static std::map<std::pair<std::uint32_t, std::uint32_t>, std::shared_ptr<Sandbox>> by_size;
+    std::shared_ptr<Sandbox>& sandbox = by_size[{settings.capacity, settings.flow_sets}];
+    if (sandbox.use_count() != 1) {
+        settings.clock_is_set = 1;
+        return sandbox = std::make_shared<Sandbox>(settings);
+    }
+    sandbox->apply({});
+    for (const auto& [name, map] : sandbox->engine().maps())
+        wipe(map);
+    return sandbox;
+}
+
+} // namespace weir::test
