@@ -1,5 +1,5 @@
-/* The shared budget table. Only a CPU that holds a set's lock admits an event, so limits are exact.
- */
+/* The shared budget table. Only a CPU that holds a set's lock
+ * admits an event, so limits are exact. */
 #pragma once
 
 #include "hash.h"
@@ -120,10 +120,8 @@ INLINE void set_rank(struct weir_budget_set* set, __u32 way, __u64 standing, __u
 }
 
 /* Needs the lock. Returns whether the key has just gone over its limit. */
-STAGE int spend_in_set(struct work* work, struct weir_rule* rule, struct weir_budget_set* set) {
-    if (!work || !rule || !set)
-        return false;
-    struct charge* charge = &work->charge;
+INLINE bool spend_in_set(struct work* work, struct charge* charge, struct weir_rule* rule,
+                         struct weir_budget_set* set) {
     const bool proved = rule->count == WEIR_REQUESTS;
     __u32 way = claim_way(set, &charge->id, charge->scope, charge->hash, proved, charge->now_ns);
     if (way == NO_WAY)
@@ -146,19 +144,33 @@ STAGE int spend_in_set(struct work* work, struct weir_rule* rule, struct weir_bu
                (proved ? WEIR_RANK_PROVED : 0) | (charge->refused_until_ns ? WEIR_RANK_OVER : 0);
     set_rank(set, way, standing, slot_expiry(slot, rule), charge->hash);
     const bool went_over = was_under && charge->refused_until_ns;
-    if (rule->flags & WEIR_RULE_SHARED)
+    if (rule->flags & WEIR_RULE_SHARED) {
+        work->charge = *charge;
         share_spending(work, slot, rule, standing, went_over);
+    }
     return went_over;
 }
 
-/* Fills in the results of work->charge. An event that finds no slot passes. */
-INLINE void budget_spend(struct work* work, struct weir_rule* rule) {
-    work->charge.refused_until_ns = 0;
-    struct weir_budget_set* set = lock_set(work->charge.hash);
+STAGE int spend_work_in_set(struct work* work, struct weir_rule* rule,
+                            struct weir_budget_set* set) {
+    return work && rule && set && spend_in_set(work, &work->charge, rule, set);
+}
+
+/*
+ * Fills in the charge's results. An event that finds no slot passes. A charge that is not the
+ * workbench's is spent inline, in registers: that is quicker, and costs the verifier more.
+ */
+INLINE void budget_spend(struct work* work, struct charge* charge, struct weir_rule* rule,
+                         const bool is_inline) {
+    charge->refused_until_ns = 0;
+    struct weir_budget_set* set = lock_set(charge->hash);
     if (!set)
         return;
-    const bool went_over = spend_in_set(work, rule, set);
+    const bool went_over =
+        is_inline ? spend_in_set(work, charge, rule, set) : spend_work_in_set(work, rule, set);
     unlock_set(set);
+    if (is_inline && charge->refused_until_ns)
+        work->charge = *charge;
     if (went_over)
         report_offender(work);
 }

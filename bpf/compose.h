@@ -1,5 +1,5 @@
-/* Builds, in work->reply, the packet that work->order asks for. Nothing of the request is echoed.
- */
+/* Builds, in work->reply, the packet that work->order asks for.
+ * Nothing of the request is echoed. */
 #pragma once
 
 #include "orders.h"

@@ -100,8 +100,8 @@ STAGE int match_subject(struct work* work, struct weir_ruleset* ruleset,
     return 0;
 }
 
-/* The last address that is not a trusted proxy is the client. What follows a bad one is no better.
- */
+/* The last address that is not a trusted proxy is the client. What
+ * follows a bad one is no better. */
 STAGE int take_forwarded_address(struct work* work, struct weir_ruleset* ruleset) {
     if (!work || !ruleset)
         return 0;

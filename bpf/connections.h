@@ -56,8 +56,8 @@ STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_rulese
     return make_syn_plain(context, work);
 }
 
-/* Egress would go on counting responses, which would be charged if the client lost its exemption.
- */
+/* Egress would go on counting responses, which would be charged
+ * if the client lost its exemption. */
 STAGE int stop_following(struct work* work) {
     struct flow* flow = work ? find_flow(hash_client_flow(&work->packet)) : NULL;
     if (flow && flow->fate != FATE_OPEN)

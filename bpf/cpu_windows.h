@@ -1,5 +1,5 @@
-/* The per-CPU window map. A flood from a key that is over its limit ends here, in private memory.
- */
+/* The per-CPU window map. A flood from a key that is over its
+ * limit ends here, in private memory. */
 #pragma once
 
 #include "cpu_crowds.h"

@@ -42,8 +42,8 @@ struct {
     __type(value, struct handshake_set);
 } handshakes SEC(".maps");
 
-/* By a hash of the flow, when a SYN last passed: a line that is cached says that no entry is there.
- */
+/* By a hash of the flow, when a SYN last passed: a line that is
+ * cached says that no entry is there. */
 #define PASSED_SYN_MARKS 65536
 struct passed_syn_marks {
     __u8 eras[PASSED_SYN_MARKS];

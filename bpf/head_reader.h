@@ -210,8 +210,8 @@ STAGE int read_field_byte(struct head_facts* facts, struct weir_head_rules* rule
     return HEAD_NOTHING;
 }
 
-/* Digests a word of a value at once, if it holds nothing but plain bytes. Returns whether it did.
- */
+/* Digests a word of a value at once, if it holds nothing but
+ * plain bytes. Returns whether it did. */
 STAGE int read_value_word(struct head_facts* facts, struct http_text* text) {
     if (!facts || !text || text->at + 8 > text->end)
         return false;

@@ -64,7 +64,7 @@ STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset) {
     prepare_charge(work, rule);
     struct weir_cpu_window* window = cpu_window_of(charge);
     if (window && !refuse_from_memory(window, charge, rule, work, work->generation)) {
-        budget_spend(work, rule);
+        budget_spend(work, &work->charge, rule, false);
         if (charge->refused_until_ns)
             remember_refusal(window, rule, work, work->generation);
     }
@@ -96,8 +96,8 @@ INLINE bool judge_packet(struct work* work, struct weir_ruleset* ruleset, bool o
     return judge_among(work, ruleset, rules);
 }
 
-/* A connection that is being answered is past the rules that reject, but not past those that drop.
- */
+/* A connection that is being answered is past the rules that
+ * reject, but not past those that drop. */
 INLINE bool judge_turned_away(struct work* work, struct weir_ruleset* ruleset) {
     return judge_among(work, ruleset, &ruleset->judging_turned_away);
 }

@@ -38,8 +38,8 @@ STAGE int write_label(void) {
     return (int)bpf_map_update_elem(&labels, &work->charge.id.words[1], label, BPF_ANY);
 }
 
-/* Leaves the digest of the rule's key in work->request. Returns what the request is counted under.
- */
+/* Leaves the digest of the rule's key in work->request. Returns
+ * what the request is counted under. */
 STAGE int digest_key(struct work* work, struct weir_ruleset* ruleset, __u32 index) {
     if (!work || !ruleset)
         return UNDER_ADDRESS;
@@ -89,7 +89,7 @@ INLINE void charge_request(struct work* work, struct weir_rule* rule, enum heari
     if (hearing == HEAR_REFUND)
         budget_refund(&work->charge, rule);
     else
-        budget_spend(work, rule);
+        budget_spend(work, &work->charge, rule, false);
 }
 
 /* Whether a key has just become busy enough, again, for its label to matter. */

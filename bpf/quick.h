@@ -35,9 +35,7 @@ INLINE int try_lone_rule(const struct plain_packet* plain, struct weir_ruleset* 
     if (!refuse_from_memory(window, &charge, rule, work, generation)) {
         if (has_networks)
             return UNDECIDED;
-        work->charge = charge;
-        budget_spend(work, rule);
-        charge.refused_until_ns = work->charge.refused_until_ns;
+        budget_spend(work, &charge, rule, true);
         if (charge.refused_until_ns)
             remember_refusal(window, rule, work, generation);
     }

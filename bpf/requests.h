@@ -107,8 +107,8 @@ INLINE void begin_catching_up(struct work* work, enum http_event event) {
     work->text.at = reading->head_at;
 }
 
-/* Returns the framer's next event, with the facts up to date if it ends a head. Or -1 at the end.
- */
+/* Returns the framer's next event, with the facts up to date if
+ * it ends a head. Or -1 at the end. */
 STAGE int next_request_event(struct xdp_md* context, struct work* work,
                              struct weir_ruleset* ruleset) {
     if (!work || !ruleset)

@@ -1,5 +1,5 @@
-/* Takes the new connections of a source that is over a `reject` rule, so that the server gets none.
- */
+/* Takes the new connections of a source that is over a `reject`
+ * rule, so that the server gets none. */
 #pragma once
 
 #include "cookies.h"

@@ -103,8 +103,8 @@ Config parse_config(std::string_view text, const std::string& source, Purpose pu
     } catch (const toml::parse_error& error) {
         const std::size_t line = error.source().begin.line;
         throw UsageError(fmt::format("{}:{}: {}, in {}; the file must be TOML, saved as UTF-8, "
-                                     "with text in straight double quotes",
-                                     escaped(source), line, escaped(error.description()),
+                                     "with LF or CRLF, and have text in straight double quotes",
+                                     escaped(source), line, printable(error.description()),
                                      quote(line_of(text, line))));
     }
 }

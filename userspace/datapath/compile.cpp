@@ -42,8 +42,8 @@ bool needs_exact_time(const Rule& rule) {
            rule.window < std::chrono::seconds(1);
 }
 
-// A crowd counts in ones, and knows neither a penalty's end from a window's nor the exact time to
-// retry.
+// A crowd counts in ones, and knows neither a penalty's end from a
+// window's nor the exact time to retry.
 bool fits_crowds(const Rule& rule) {
     return rule.count != Count::bytes && rule.action != Action::reject && !rule.penalty &&
            !needs_exact_time(rule);

@@ -71,8 +71,8 @@ weir_settings settings_for(std::uint32_t capacity) {
     checked(getrandom(settings.secret, sizeof(settings.secret), 0), "draw a secret");
     settings.build = build_identity();
     settings.capacity = capacity;
-    // 17 slots for 8 keys leave 0.6% of a full load without a slot. The root covers small tables'
-    // luck.
+    // 17 slots for 8 keys leave 0.6% of a full load without a slot.
+    // The root covers small tables' luck.
     settings.budget_sets = capacity * 17 / 64 + static_cast<std::uint32_t>(std::sqrt(capacity));
     settings.flow_sets = std::clamp(capacity / 32, 2048U, 1U << 19);
     settings.handshake_sets = settings.flow_sets;

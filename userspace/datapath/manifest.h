@@ -38,8 +38,8 @@ struct RulePlace {
 
 using DigestKey = std::array<std::uint64_t, 2>;
 
-/// All that is known of the rules in force. It is pinned with the ruleset that was compiled from
-/// it.
+/// All that is known of the rules in force. It is pinned with the
+/// ruleset that was compiled from it.
 struct Manifest {
     Config config;
     Origin origin;

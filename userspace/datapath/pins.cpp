@@ -209,8 +209,8 @@ void Pins::store_manifest(const Manifest& manifest, std::uint32_t ruleset_id) co
 }
 
 void Pins::remove_all() const {
-    // The engine goes first, by one rename: if this is cut short, the next command removes the
-    // rest.
+    // The engine goes first, by one rename: if this is cut short,
+    // the next command removes the rest.
     begin_change();
     if (has_engine()) {
         fs::remove_all(directory_ / scratch_directory / engine_directory);

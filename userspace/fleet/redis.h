@@ -28,8 +28,8 @@ struct Reply {
     std::string text; ///< An integer's too. Empty for nil.
     std::vector<Reply> items;
 
-    /// An empty reply where there is none, so that a reply of the wrong shape reads as missing
-    /// data.
+    /// An empty reply where there is none, so that a reply of the
+    /// wrong shape reads as missing data.
     [[nodiscard]] const Reply& operator[](std::size_t index) const;
     /// Zero if it is empty. Throws if it is anything else but digits.
     [[nodiscard]] std::uint64_t number() const;
