@@ -80,7 +80,8 @@ def test_a_change_that_could_drop_this_ssh_connection_needs_force(site):
         return site.weir.config(rule(1), rule(99, "ssh", [22], count="packets"), **top)
 
     assert over_ssh("apply", "-c", site.weir.config(rule(1))).returncode == 0
-    assert over_ssh("ban", CLIENT, "--for", "1s").returncode == 0
+    assert over_ssh("ban", CLIENT, "--for", "1h").returncode == 0
+    site.weir("clear", CLIENT)
     assert over_ssh("apply", "-c", config(allow=[CLIENT])).returncode == 0
     refused = over_ssh("apply", "-c", config())
     assert (refused.returncode, "--force" in refused.stderr) == (2, True)
