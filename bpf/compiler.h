@@ -27,10 +27,18 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words of text are rea
 INLINE __u16 swap16(__u16 value) { return __builtin_bswap16(value); }
 INLINE __u32 swap32(__u32 value) { return __builtin_bswap32(value); }
 
-/* Headers and text sit at any alignment. */
-typedef __u16 __attribute__((aligned(1), may_alias)) unaligned16;
-typedef __u32 __attribute__((aligned(1), may_alias)) unaligned32;
-typedef __u64 __attribute__((aligned(1), may_alias)) unaligned64;
+/*
+ * Headers and text sit at any alignment. Told so, clang builds BPF words byte by byte, though the
+ * verifier takes an unaligned word wherever the processor does, as on x86-64 and arm64.
+ */
+#ifdef __bpf__
+#define ANYWHERE __attribute__((may_alias))
+#else
+#define ANYWHERE __attribute__((aligned(1), may_alias))
+#endif
+typedef __u16 ANYWHERE unaligned16;
+typedef __u32 ANYWHERE unaligned32;
+typedef __u64 ANYWHERE unaligned64;
 
 INLINE __u16 big16(const __u8* at) { return swap16(*(const unaligned16*)at); }
 INLINE __u32 big32(const __u8* at) { return swap32(*(const unaligned32*)at); }
