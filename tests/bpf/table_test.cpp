@@ -75,7 +75,7 @@ TEST(TwoCpus, PassExactlyTheLimitAtEveryWindowEdge) {
 }
 
 TEST(TwoCpus, PassExactlyTheLimitOfASourceThatBothSeeFirst) {
-    Gateway gateway(udp_rule("limit = 5\nwindow = '1h'"), 10'000);
+    Gateway gateway(udp_rule("limit = 5\nwindow = '1h'"), 100'000);
     EXPECT_EQ(
         race(gateway, [](std::uint32_t round) { return Packet{.source = nth_address(round)}; }),
         std::vector(2000, 5));

@@ -62,7 +62,7 @@ def test_a_large_body_is_taken_so_that_the_client_gets_to_read(either_mode):
 
 def test_ten_thousand_rejections_leave_no_socket_behind(either_mode):
     site = either_mode
-    site.weir.apply(rule(500))
+    site.weir.apply(rule(500, window="1h"))
     kept = [site.session() for _ in range(500)]
     assert {session.ask().status for session in kept} == {404}
     assert {session.ask().status for session in kept} == {503}

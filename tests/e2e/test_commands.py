@@ -70,13 +70,13 @@ def test_simultaneous_applies_leave_one_whole_rule_set(site):
 
 def test_no_request_slips_through_while_rules_and_capacity_change(either_mode):
     site = either_mode
-    site.weir.apply(rule(1))
+    site.weir.apply(rule(1, window="1h"))
     site.ask()
 
     def churn():
         for step in range(1, 7):
-            site.weir.apply(rule(step, f"other{step}", [81]), rule(1), capacity=1000 * (step // 2 + 1),
-                            allow=[f"192.0.2.{step}"])
+            site.weir.apply(rule(step, f"other{step}", [81]), rule(1, window="1h"),
+                            capacity=1000 * (step // 2 + 1), allow=[f"192.0.2.{step}"])
 
     seen = []
     with ThreadPoolExecutor() as pool:

@@ -59,14 +59,16 @@ def test_finding_and_freeing_a_blocked_customer(site):
 def test_bans_and_passes_outlive_changes_and_end_by_themselves(site):
     site.weir.apply(rule(1))
     site.weir("allow", NEIGHBOUR, "--for", "1h")
-    site.weir("ban", CLIENT, "--for", "4s")
+    site.weir("ban", CLIENT, "--for", "1h")
     site.weir.apply(rule(1), capacity=999)
     status = site.weir.json("status")
     assert [[each["network"] for each in status[kind]] for kind in ("bans", "passes")] == [[CLIENT], [NEIGHBOUR]]
     with pytest.raises(TimeoutError):
         site.session(timeout=0.3)
     assert site.statuses(1, port=81) + site.statuses(2, source=NEIGHBOUR) == [404] * 3
-    time.sleep(status["bans"][0]["ends_in"])
+    assert 3300 < status["bans"][0]["ends_in"] <= 3600
+    site.weir("ban", CLIENT, "--for", "1s")
+    time.sleep(1)
     assert site.statuses(2) == [404, 503]
 
 
@@ -124,11 +126,13 @@ def test_the_log_has_a_line_for_an_offender_but_not_for_all_of_a_flood(site):
     site.statuses(9)
     eventually(lambda: f'over limit: key={CLIENT} rule="web"' in service.log.read_text())
     site.client.do("ip route add local 10.1.8.0/22 dev lo")
+    site.gateway.socket(socket.AF_INET, socket.SOCK_DGRAM).bind((SERVER, 53))  # Or ICMP replies fill the ARP table.
     for number in range(1, 900):
         with site.client.socket(socket.AF_INET, socket.SOCK_DGRAM) as bot:
             bot.bind((f"10.1.{8 + number // 250}.{1 + number % 250}", 0))
             for _ in range(2):
                 bot.sendto(b"", (SERVER, 53))
+    eventually(lambda: service.log.read_text().count("over limit") >= 20)
     time.sleep(0.6)
     log = service.log.read_text()
     assert (log.count('rule="web"'), log.count("over limit")) == (1, 20)
@@ -154,8 +158,9 @@ def test_top_and_watch(site):
 @pytest.mark.parametrize("first", [True, False])
 def test_a_kill_at_any_point_of_apply_leaves_old_rules_or_new(site, first):
     """strace kills it at each call that changes a pin, and at a spread of the others."""
-    old = site.weir.config(rule(1, "old"), file="old", capacity=100)
-    new = site.weir.config(rule(1, "new"), rule(1, "more", [81]), file="new", capacity=200, allow=["192.0.2.1"])
+    old = site.weir.config(rule(1, "old", window="1h"), file="old", capacity=100)
+    new = site.weir.config(rule(1, "new", window="1h"), rule(1, "more", [81], window="1h"), file="new",
+                           capacity=200, allow=["192.0.2.1"])
     seen = set()
     for calls, step in ("bpf", 23), ("mkdir,mkdirat", 3), ("renameat2", 1), ("sendto", 4), ("unlink,unlinkat", 12):
         for when in range(1, 9999, step):

@@ -69,11 +69,11 @@ def test_gateways_that_fail_or_stay_silent_are_named(fleet):
     error = fleet.release(rule(2, interfaces=["eth5"]), exits=1).stderr
     assert "gw0: cannot apply release 2" in error and "eth5" in error
     assert (limits(fleet), states(fleet)) == ([[1], [1]], [("failed", 1)] * 2)
-    assert "eth5" in fleet.sites[0].weir.problems()
+    eventually(lambda: "eth5" in fleet.sites[0].weir.problems())
 
     sleeper = fleet.sites[1].service
     sleeper.send_signal(signal.SIGSTOP)
-    error = fleet.release(rule(3), flags=["--wait", "1500ms"], exits=1).stderr
+    error = fleet.release(rule(3), flags=["--wait", "6s"], exits=1).stderr
     sleeper.send_signal(signal.SIGCONT)
     assert "gw1: silent" in error and "gw0" not in error
     eventually(lambda: limits(fleet) == [[3], [3]])

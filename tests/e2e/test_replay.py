@@ -45,7 +45,8 @@ def captures():
         eventually(lambda: all("listening" in dump.log.read_text() for dump in dumps))
         session = site.session()
         session.statuses(2)
-        body = message() * 9000
+        # Wherever TCP cuts it, the segment behind the head's does not begin like a request.
+        body = bytes(105_000) + message() * 6000
         session.ask("/sink", "PUT", [f"Content-Length: {len(body)}"], body)
         session.statuses(2)
         site.statuses(2, source=CLIENT6)

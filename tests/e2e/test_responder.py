@@ -154,6 +154,8 @@ def test_a_full_responder_leaves_the_answer_to_the_driver(cleanup):
     for number in range(384):
         stalled.append(shop.session(f"10.1.9.{1 + number % 200}", port=443))
         stalled[-1].socket.sendall(b"\x16\x03\x01\x3f\xff\x01\x00\xff\xff" + bytes(16000))
+        if number % 100 == 99:  # Drains the accept queue, whose overflow costs a second.
+            assert shop.ask().content.decode() == PAGE
     eventually(lambda: shop.ask().content == b"", 3)
     assert peak_mebibytes(shop.service) < 100
     for session in stalled:

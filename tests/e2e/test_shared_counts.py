@@ -20,17 +20,17 @@ def fleet(cleanup):
 
 
 def test_a_client_gets_its_limit_once_and_its_window_ends_everywhere(fleet):
-    fleet.start_all(rule(5, window="4s", shared=True), rule(1, "own", [81]))
+    fleet.start_all(rule(5, window="10s", shared=True), rule(1, "own", [81]))
     a, b = fleet.sites
-    start = time.monotonic()
     assert a.statuses(3) + a.statuses(1, port=81) == [404] * 4
+    start = time.monotonic()
     fleet.await_total(3)
     time.sleep(max(0, start + 1.5 - time.monotonic()))
     assert b.statuses(3) + b.statuses(1, port=81) == [404, 404, 503, 404]
     fleet.await_total(5)
     assert a.statuses(1) + a.statuses(1, source=NEIGHBOUR) == [503, 404]
-    assert all(0 < int(fleet.redis("pttl", key)) <= 4000 for key in fleet.redis("keys", "weir:count:*").split())
-    time.sleep(max(0, start + 4.3 - time.monotonic()))
+    assert all(0 < int(fleet.redis("pttl", key)) <= 10_000 for key in fleet.redis("keys", "weir:count:*").split())
+    time.sleep(max(0, start + 10.3 - time.monotonic()))
     assert b.statuses(6) == [404] * 5 + [503]
 
 
@@ -155,7 +155,7 @@ def test_gateways_whose_clocks_differ_by_an_hour_agree(fleet):
         "-c",
         b.weir.config(shared, fleet.table(b)),
     )
-    eventually(lambda: b.gateway.attempt(BINARY, "status").returncode == 0)
+    eventually(lambda: b.gateway.attempt(BINARY, "status").returncode == 0, 30)
     fleet.await_connected()
     b.ask()
     fleet.await_total(1)

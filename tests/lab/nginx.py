@@ -1,5 +1,6 @@
 """A real nginx, whose access log is the truth about what a server saw."""
 
+import socket
 import time
 
 
@@ -51,7 +52,12 @@ class Nginx:
         node.await_port(81)
 
     def lines(self):
-        time.sleep(0.15)  # nginx logs a request after it has answered.
+        time.sleep(0.15)  # For a request that should not have come.
+        # nginx logs a request after it has answered, but before it takes up another.
+        with socket.socket(socket.AF_UNIX) as sink:
+            sink.connect(str(self.log.with_name("sink.sock")))
+            sink.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            sink.recv(1)
         return self.log.read_text(errors="surrogateescape").splitlines()
 
     def requests(self):

@@ -70,7 +70,8 @@ wait
 sort answers | uniq -c
 # A connection that the responder held when its process ended is reset, which curl shows as 000.
 [[ $(grep -c 503 answers) -gt 20 && $(grep -c 000 answers) -le 3 && $(wc -l </var/log/nginx/access.log) == 2 ]]
-[[ $(journalctl -u weir) == *'over limit: key=192.0.2.3'* ]]
+has_logged() { [[ $(journalctl -u weir) == *'over limit: key=192.0.2.3'* ]]; }
+await has_logged
 
 step stop
 systemctl stop weir
