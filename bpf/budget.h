@@ -1,5 +1,4 @@
-/* The shared budget table. Only a CPU that holds a set's lock
- * admits an event, so limits are exact. */
+/* The shared budget table. Only the holder of a set's lock admits an event, so limits are exact. */
 #pragma once
 
 #include "hash.h"
@@ -71,6 +70,18 @@ INLINE __u64 ones_if_below(__u64 a, __u64 b) {
     return difference;
 }
 
+INLINE bool is_all_live(const struct weir_budget_set* set, __u64 now) {
+    const int above = 64 - WEIR_RANK_EXPIRY_SHIFT - WEIR_RANK_EXPIRY_BITS;
+    const __u64 soonest = (now + 1) << WEIR_RANK_EXPIRY_SHIFT;
+    __u64 signs = 0;
+#pragma unroll
+    for (__u32 way = 0; way < WEIR_WAYS; way++) {
+        signs |= (set->ranks[way] << above >> above) - soonest;
+        OPAQUE(signs);
+    }
+    return (__s64)signs >= 0;
+}
+
 /*
  * An expired way, else the least used. Forgeable traffic takes nothing that is proved or over its
  * limit. A proved key may, last of all, take a forgeable one that is over, since otherwise forged
@@ -82,6 +93,9 @@ INLINE __u32 choose_victim(const struct weir_budget_set* set, __u64 hash, bool p
     const __u32 first = favourite_way(hash);
     if (weir_rank_expiry(set->ranks[first]) <= now)
         return first;
+    /* A flood of forged sources leaves every way used once. */
+    if (set->ranks[first] < 2 * WEIR_RANK_EVENT && is_all_live(set, now))
+        return END(evicted, first);
     const __u64 ceiling =
         (WEIR_RANK_PROVED | (proved ? WEIR_RANK_OVER : 0)) / WEIR_RANK_EVENT * WEIR_WAYS;
     __u64 best = ceiling;
@@ -120,8 +134,10 @@ INLINE void set_rank(struct weir_budget_set* set, __u32 way, __u64 standing, __u
 }
 
 /* Needs the lock. Returns whether the key has just gone over its limit. */
-INLINE bool spend_in_set(struct work* work, struct charge* charge, struct weir_rule* rule,
-                         struct weir_budget_set* set) {
+STAGE int spend_in_set(struct work* work, struct weir_rule* rule, struct weir_budget_set* set) {
+    if (!work || !rule || !set)
+        return false;
+    struct charge* charge = &work->charge;
     const bool proved = rule->count == WEIR_REQUESTS;
     __u32 way = claim_way(set, &charge->id, charge->scope, charge->hash, proved, charge->now_ns);
     if (way == NO_WAY)
@@ -144,33 +160,21 @@ INLINE bool spend_in_set(struct work* work, struct charge* charge, struct weir_r
                (proved ? WEIR_RANK_PROVED : 0) | (charge->refused_until_ns ? WEIR_RANK_OVER : 0);
     set_rank(set, way, standing, slot_expiry(slot, rule), charge->hash);
     const bool went_over = was_under && charge->refused_until_ns;
-    if (rule->flags & WEIR_RULE_SHARED) {
-        work->charge = *charge;
+    if (rule->flags & WEIR_RULE_SHARED)
         share_spending(work, slot, rule, standing, went_over);
-    }
     return went_over;
 }
 
-STAGE int spend_work_in_set(struct work* work, struct weir_rule* rule,
-                            struct weir_budget_set* set) {
-    return work && rule && set && spend_in_set(work, &work->charge, rule, set);
-}
-
-/*
- * Fills in the charge's results. An event that finds no slot passes. A charge that is not the
- * workbench's is spent inline, in registers: that is quicker, and costs the verifier more.
- */
-INLINE void budget_spend(struct work* work, struct charge* charge, struct weir_rule* rule,
-                         const bool is_inline) {
+/* Fills in the results of work->charge. An event that finds no slot passes. */
+INLINE void budget_spend(struct work* work, struct weir_rule* rule) {
+    struct charge* charge = &work->charge;
+    charge->hash = hash_key(&charge->id, charge->scope);
     charge->refused_until_ns = 0;
     struct weir_budget_set* set = lock_set(charge->hash);
     if (!set)
         return;
-    const bool went_over =
-        is_inline ? spend_in_set(work, charge, rule, set) : spend_work_in_set(work, rule, set);
+    const bool went_over = spend_in_set(work, rule, set);
     unlock_set(set);
-    if (is_inline && charge->refused_until_ns)
-        work->charge = *charge;
     if (went_over)
         report_offender(work);
 }
@@ -178,6 +182,7 @@ INLINE void budget_spend(struct work* work, struct charge* charge, struct weir_r
 /* Says what budget_spend would, and writes nothing. */
 INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
     charge->refused_until_ns = 0;
+    charge->hash = hash_key(&charge->id, charge->scope);
     const struct weir_budget_set* set = find_set(charge->hash);
     if (!set)
         return;
@@ -186,12 +191,15 @@ INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
     if (way == NO_WAY || charge->now_ns >= slot_expiry(slot, rule))
         return;
     /* No lock is held. open_window writes the end last, so the count is read after it. */
-    WEIR_IN_ORDER();
+    weir_keep_order();
     charge->refused_until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
 }
 
 STAGE int budget_refund(struct charge* charge, struct weir_rule* rule) {
-    struct weir_budget_set* set = charge && rule ? lock_set(charge->hash) : NULL;
+    if (!charge || !rule)
+        return 0;
+    charge->hash = hash_key(&charge->id, charge->scope);
+    struct weir_budget_set* set = lock_set(charge->hash);
     if (!set)
         return 0;
     const __u32 way = find_way(set, &charge->id, charge->scope, charge->hash);
@@ -203,10 +211,13 @@ STAGE int budget_refund(struct charge* charge, struct weir_rule* rule) {
 
 /* Adds refusals that were decided elsewhere to their window's count, if it is still open. */
 STAGE int budget_add_refusals(struct weir_cpu_window* refusals) {
-    struct weir_budget_set* set = refusals ? lock_set(refusals->hash) : NULL;
+    if (!refusals)
+        return 0;
+    const __u64 hash = hash_key(&refusals->id, refusals->scope);
+    struct weir_budget_set* set = lock_set(hash);
     if (!set)
         return 0;
-    const __u32 way = find_way(set, &refusals->id, refusals->scope, refusals->hash);
+    const __u32 way = find_way(set, &refusals->id, refusals->scope, hash);
     struct weir_slot* slot = &set->slots[any_way(way)];
     if (way != NO_WAY && slot->opened == refusals->opened) {
         slot->offered += refusals->offered;

@@ -20,6 +20,9 @@
  * bounds that the verifier needs. */
 #define OPAQUE(x) __asm__ volatile("" : "+r"(x))
 
+#define MOSTLY(condition) __builtin_expect(!!(condition), 1)
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 #define ONES 0x0101010101010101ULL
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "words of text are read little-endian");

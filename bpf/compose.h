@@ -1,52 +1,62 @@
-/* Builds, in work->reply, the packet that work->order asks for.
- * Nothing of the request is echoed. */
+/* Builds, in work->reply, the packet that work->order asks for. It echoes none of the request. */
 #pragma once
 
 #include "orders.h"
 #include "tcp_options.h"
 
 #define REPLY_HOP_LIMIT 64
-#define TIMESTAMP_BYTES 12
 #define RETRY_DIGITS 8
 #define SAFE_SEGMENT_BYTES 1220
 
 /*
  * An answer must fit the 152 bytes of headroom that the most sparing drivers leave. The texts are
- * padded to whole words, since clang copies anything unaligned a byte at a time.
+ * padded with zeros to whole words.
  */
 #define UNAVAILABLE "HTTP/1.1 503 Service Unavailable\r\nRetry-After: "
 #define TOO_MANY "HTTP/1.1 429 Too Many Requests\r\nRetry-After: "
 #define HEAD_END "\r\nCache-Control: no-store\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 static const struct {
-    char unavailable[48], too_many[48], head_end[72];
+    __u8 unavailable[48], too_many[48], head_end[72];
 } __attribute__((aligned(8))) ANSWER_TEXTS = {UNAVAILABLE, TOO_MANY, HEAD_END};
 
 INLINE __u8* tail_end(struct reply* reply) {
     return reply->tail + (LOAD(reply->tail_bytes) & 0x7f);
 }
 
-INLINE void append(struct reply* reply, const char* padded, const __u32 bytes) {
-    __u8* to = tail_end(reply);
-#pragma unroll
-    for (__u32 at = 0; at < bytes; at += 8)
-        *(unaligned64*)(to + at) = *(const volatile __u64*)(padded + at);
-    reply->tail_bytes += bytes;
+/* Returns what the word adds to the checksum, were it at an even place. */
+INLINE __u64 put_word(__u8* to, __u64 word) {
+    *(unaligned64*)to = word;
+    return (word >> 32) + (__u32)word;
 }
 
-INLINE void append_answer(struct reply* reply, __u32 status, __u32 retry_after_s) {
-    if (status == 429)
-        append(reply, ANSWER_TEXTS.too_many, sizeof(TOO_MANY) - 1);
-    else
-        append(reply, ANSWER_TEXTS.unavailable, sizeof(UNAVAILABLE) - 1);
+/* Takes in `bytes` that were put at the tail's end, and returns their sum at that place. */
+INLINE __u64 grow_tail(struct reply* reply, __u32 bytes, __u64 sum) {
+    const __u32 at = reply->tail_bytes;
+    reply->tail_bytes = at + bytes;
+    return sum << at % 2 * 8;
+}
+
+INLINE __u64 append(struct reply* reply, const __u8* padded, const __u32 bytes) {
+    __u8* to = tail_end(reply);
+    __u64 sum = 0;
+#pragma unroll
+    for (__u32 at = 0; at < bytes; at += 8)
+        sum += put_word(to + at, raw64(padded + at));
+    return grow_tail(reply, bytes, sum);
+}
+
+/* Returns its part of the checksum, most of which the compiler works out. */
+INLINE __u64 append_answer(struct reply* reply, __u32 status, __u32 retry_after_s) {
+    __u64 sum = status == 429 ? append(reply, ANSWER_TEXTS.too_many, sizeof(TOO_MANY) - 1)
+                              : append(reply, ANSWER_TEXTS.unavailable, sizeof(UNAVAILABLE) - 1);
     __u64 digits = 0;
     __u32 count = 0;
     do {
         digits = digits << 8 | ('0' + retry_after_s % 10);
         retry_after_s /= 10;
     } while (++count < RETRY_DIGITS && retry_after_s);
-    *(unaligned64*)tail_end(reply) = digits;
-    reply->tail_bytes += count;
-    append(reply, ANSWER_TEXTS.head_end, sizeof(HEAD_END) - 1);
+    sum += grow_tail(reply, count, put_word(tail_end(reply), digits));
+    return sum + append(reply, ANSWER_TEXTS.head_end, sizeof(HEAD_END) - 1);
 }
 
 INLINE __u16 fold(__u64 sum) {
@@ -74,14 +84,14 @@ INLINE void copy_words(void* to, const void* from, const int words) {
 
 INLINE __u32 segment_bytes(const struct reply* reply) { return TCP_BYTES + reply->tail_bytes; }
 
-/* An answer's text ends in zeros up to a whole word. */
-INLINE __u16 sum_segment(const struct reply* reply) {
+/* While the tail holds only options. */
+INLINE __u64 sum_tcp_header(const struct reply* reply) {
     __u64 sum = sum_words(reply->tcp, TCP_BYTES / 4);
     const __u32 bytes = reply->tail_bytes;
 #pragma nounroll
-    for (__u32 at = 0; at < MAX_REPLY_TAIL && at < bytes; at += 4)
+    for (__u32 at = 0; at < MAX_OPTION_BYTES && at < bytes; at += 4)
         sum += raw32(reply->tail + at);
-    return fold(sum);
+    return sum;
 }
 
 INLINE void compose_ip(struct work* work, bool back) {
@@ -110,7 +120,7 @@ INLINE void compose_ip(struct work* work, bool back) {
 
 /* The client's echo is the newest server time that it knows, so it will not find it too old. */
 INLINE void append_timestamp(struct reply* reply, const struct tcp_options* options) {
-    const __u32 words[] = {swap32(0x0101080a), options->echo, options->timestamp};
+    const __u32 words[] = {swap32(PADDED_TIMESTAMP), options->echo, options->timestamp};
     copy_words(reply->tail, words, TIMESTAMP_BYTES / 4);
     reply->tail_bytes = TIMESTAMP_BYTES;
 }
@@ -135,9 +145,7 @@ INLINE __u8 flags_for(const struct work* work, enum order_kind kind) {
 }
 
 /* Leaves the TCP checksum at zero, and gives its two parts: tc must add them one by one. */
-STAGE int compose(struct work* work, enum order_kind kind) {
-    if (!work)
-        return 0;
+INLINE void compose(struct work* work, enum order_kind kind) {
     const struct packet* packet = &work->packet;
     const struct order* order = &work->order;
     struct reply* reply = &work->reply;
@@ -163,12 +171,11 @@ STAGE int compose(struct work* work, enum order_kind kind) {
     reply->tcp[2] = back ? swap32(order->ack) : 0;
     reply->tcp[3] = swap32(segment_bytes(reply) / 4 << 28 | flags << 16 | window);
     reply->tcp[4] = 0;
+    __u64 sum = sum_tcp_header(reply);
     if (kind == ORDER_ANSWER)
-        append_answer(reply, order->status, order->retry_after_s);
-
-    reply->segment_sum = sum_segment(reply);
+        sum += append_answer(reply, order->status, order->retry_after_s);
+    reply->segment_sum = fold(sum);
     compose_ip(work, back);
-    return 0;
 }
 
 INLINE void swap_link_addresses(__u8* link) {

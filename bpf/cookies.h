@@ -32,13 +32,13 @@ struct {
 } cookie_sources SEC(".maps");
 
 /* Clients see cookies, so the tables' hash will not do. */
-STAGE int cookie_for(__u64 flow_hash, __u64 epoch) {
+INLINE __u32 cookie_for(__u64 flow_hash, __u64 epoch) {
     const __u64 mac = weir_digest_of(flow_hash + epoch * 2, settings.secret[4], settings.secret[5]);
-    return (int)((mac & -(2 * COOKIE_EPOCH_BIT)) | (epoch & 1) * COOKIE_EPOCH_BIT);
+    return (mac & -(2 * COOKIE_EPOCH_BIT)) | (epoch & 1) * COOKIE_EPOCH_BIT;
 }
 
 INLINE __u32* cookie_mark_of(const struct packet* packet) {
-    struct cookie_sources* sources = element(&cookie_sources, 0);
+    struct cookie_sources* sources = only_element(&cookie_sources);
     return unproven(sources ? &sources->epochs[hash_key(&packet->source, 0) % COOKIE_SOURCES]
                             : NULL);
 }
@@ -64,5 +64,5 @@ INLINE bool acknowledges_cookie(const struct work* work) {
     if (!mark || !*mark || *mark < epoch)
         return false;
     epoch -= (epoch ^ packet->ack / COOKIE_EPOCH_BIT) & 1;
-    return packet->ack - progress == (__u32)cookie_for(work->flow_hash, epoch);
+    return packet->ack - progress == cookie_for(work->flow_hash, epoch);
 }

@@ -19,9 +19,9 @@ struct {
 } cpu_crowds SEC(".maps");
 
 INLINE struct weir_crowd* crowd_of(const struct charge* charge) {
-    const __u32 index = set_of(charge->hash, WEIR_CROWD_PAGES * WEIR_CROWDS_PER_PAGE);
-    struct weir_crowd_page* page = element(&cpu_crowds, index / WEIR_CROWDS_PER_PAGE);
-    return unproven(page ? &page->crowds[index % WEIR_CROWDS_PER_PAGE] : NULL);
+    const __u64 spread = spread_key(&charge->id, charge->scope);
+    struct weir_crowd_page* page = element(&cpu_crowds, set_of(spread << 9, WEIR_CROWD_PAGES));
+    return page ? &page->crowds[set_of(spread, WEIR_CROWDS_PER_PAGE)] : NULL;
 }
 
 INLINE __u64 crowd_stamp(__u64 generation, __u64 until_ns) {
@@ -57,26 +57,36 @@ INLINE void disperse_crowd(struct weir_crowd* crowd) {
         if (crowd->marks[member] > 1)
             hand_in_member(crowd, member);
         crowd->marks[member] = 0;
+        crowd->addresses[member] = 0;
     }
 }
 
-INLINE bool refuse_from_crowd(struct charge* charge, __u64 generation) {
-    struct weir_crowd* crowd = crowd_of(charge);
-    if (!crowd || crowd->scope != charge->scope ||
-        !crowd_is_live(crowd, generation, charge->now_ns))
-        return false;
-    __u32 found = NO_WAY;
+/* The member that has the address, if any has it. A branch here would be mispredicted. */
+INLINE __u32 likely_member(const struct weir_crowd* crowd, __u32 address) {
+    __u64 found = 0;
 #pragma unroll
-    for (__u32 member = WEIR_WAYS; member-- > 0;)
-        found += (member - found) &
-                 ones_if_below(crowd->addresses[member] ^ (__u32)charge->id.words[0], 1);
+    for (__u64 member = 1; member < WEIR_WAYS; member++) {
+        __u64 borrow = (__u64)(crowd->addresses[member] ^ address) - 1;
+        OPAQUE(borrow);
+        found |= borrow >> 32 & member;
+        OPAQUE(found);
+    }
+    return found % WEIR_WAYS;
+}
+
+/* As recall_refusal. */
+INLINE __u64 recall_from_crowd(const struct charge* charge, __u64 generation) {
+    struct weir_crowd* crowd = crowd_of(charge);
+    if (RARELY(!crowd || crowd->scope != charge->scope ||
+               !crowd_is_live(crowd, generation, charge->now_ns)))
+        return 0;
+    const __u32 member = likely_member(crowd, charge->id.words[0]);
     /* A mark of 0 is a free place, and one that is full leaves the counting to the shared table. */
-    __u16* mark = &crowd->marks[any_way(found)];
-    if (found == NO_WAY || (__u16)(*mark + 1) <= 1)
-        return false;
-    ++*mark;
-    charge->refused_until_ns = weir_crowd_until(crowd) << WEIR_RANK_TIME_SHIFT;
-    return true;
+    const __u16 mark = crowd->marks[member] + 1;
+    if (RARELY(crowd->addresses[member] != (__u32)charge->id.words[0] || mark <= 1))
+        return 0;
+    crowd->marks[member] = mark;
+    return weir_crowd_until(crowd) << WEIR_RANK_TIME_SHIFT;
 }
 
 /* A group lasts until the first of its members may pass again. */

@@ -1,5 +1,5 @@
-/* The per-CPU window map. A flood from a key that is over its
- * limit ends here, in private memory. */
+/* The per-CPU window map. A flood from a key that is over its limit ends here, in private memory.
+ */
 #pragma once
 
 #include "cpu_crowds.h"
@@ -15,7 +15,7 @@ struct {
 } cpu_windows SEC(".maps");
 
 INLINE struct weir_cpu_window* cpu_window_of(const struct charge* charge) {
-    return element(&cpu_windows, (charge->hash >> 20) % WEIR_CPU_WINDOWS);
+    return element(&cpu_windows, set_of(spread_key(&charge->id, charge->scope), WEIR_CPU_WINDOWS));
 }
 
 INLINE bool holds_key(const struct weir_cpu_window* window, const struct charge* charge) {
@@ -26,32 +26,34 @@ INLINE bool fits_crowd(const struct charge* charge, const struct weir_rule* rule
     return (rule->flags & WEIR_RULE_CROWDS) && weir_kind_of(charge->scope) == WEIR_KEY_IPV4;
 }
 
-/* Refuses the charge, if this CPU knows that the shared table would. */
-INLINE bool refuse_from_memory(struct weir_cpu_window* window, struct charge* charge,
-                               const struct weir_rule* rule, const struct work* work,
-                               __u64 generation) {
+/* If this CPU knows that the shared table would refuse the charge: counts it, and says until when.
+ */
+INLINE __u64 recall_refusal(struct weir_cpu_window* window, const struct charge* charge,
+                            const struct work* work, __u64 generation) {
+    /* A crowd has a scope only if its keys fit. */
     if (!holds_key(window, charge))
-        return charge->now_ns < work->crowds_until_ns && fits_crowd(charge, rule) &&
-               refuse_from_crowd(charge, generation);
-    if (window->generation == generation && charge->now_ns < window->over_until_ns) {
-        window->offered += charge->amount;
-        window->refused_at_ns = charge->now_ns;
-        charge->refused_until_ns = window->over_until_ns;
-        return true;
+        return charge->now_ns < work->crowds_until_ns ? recall_from_crowd(charge, generation) : 0;
+    if (RARELY(window->generation != generation || charge->now_ns >= window->over_until_ns)) {
+        if (window->offered)
+            budget_add_refusals(window);
+        return 0;
     }
-    if (window->offered)
-        budget_add_refusals(window);
-    return false;
+    window->offered += charge->amount;
+    window->refused_at_ns = charge->now_ns;
+    window->tick = work->tick;
+    return window->over_until_ns;
 }
 
-INLINE void remember_refusal(struct weir_cpu_window* window, const struct weir_rule* rule,
-                             struct work* work, __u64 generation) {
+INLINE void remember_refusal(struct work* work, const struct weir_rule* rule) {
     const struct charge* charge = &work->charge;
+    const __u64 generation = work->generation;
+    struct weir_cpu_window* window = cpu_window_of(charge);
+    if (!window)
+        return;
     const bool in_use = charge->now_ns < window->over_until_ns &&
                         charge->now_ns < window->refused_at_ns + CPU_WINDOW_IDLE_NS;
     if (in_use && !holds_key(window, charge)) {
         if (fits_crowd(charge, rule)) {
-
             work->crowds_until_ns = charge->now_ns + MAX_CROWD_NS;
             join_crowd(&work->charge, generation);
         }
@@ -66,5 +68,5 @@ INLINE void remember_refusal(struct weir_cpu_window* window, const struct weir_r
     window->over_until_ns = charge->refused_until_ns;
     window->offered = 0;
     window->refused_at_ns = charge->now_ns;
-    window->hash = charge->hash;
+    window->tick = work->tick;
 }

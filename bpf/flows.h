@@ -2,12 +2,10 @@
 #pragma once
 
 #include "clock.h"
-#include "hash.h"
+#include "flow_index.h"
 #include "open_heads.h"
 #include "set_lock.h"
 #include "tally.h"
-
-#define FLOW_WAYS 8
 
 /* A flow that has ended is evicted before an open one that was seen this much earlier. */
 #define OPEN_FLOW_LEAD_S 3600
@@ -15,19 +13,6 @@
 struct flow_set {
     struct flow ways[FLOW_WAYS];
 };
-
-/* Parts of the hashes, so that a search reads one line, of a table small enough to stay cached. */
-struct flow_tags {
-    __u16 tags[FLOW_WAYS];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE); /* Aligns it. */
-    __uint(max_entries, 1);            /* The loader sizes it. */
-    __type(key, __u32);
-    __type(value, struct flow_tags);
-} flow_tags SEC(".maps");
 
 /* For adding a flow. By set. */
 #define FLOW_SET_LOCKS 1024
@@ -46,19 +31,15 @@ struct {
     __type(value, struct flow_set);
 } flows SEC(".maps");
 
-INLINE struct flow_tags* flow_tags_of(__u64 hash) {
-    return element(&flow_tags, set_of(hash, settings.flow_sets));
-}
-
 INLINE struct flow* find_flow(__u64 hash) {
-    const struct flow_tags* tags = flow_tags_of(hash);
+    const struct flow_index* index = flow_index_of(hash);
     struct flow_set* set = element(&flows, set_of(hash, settings.flow_sets));
-    if (!tags || !set)
+    if (!index || !set)
         return NULL;
     __u64 found = FLOW_WAYS;
 #pragma unroll
     for (__u32 way = 0; way < FLOW_WAYS; way++) {
-        if (tags->tags[way] == (__u16)hash && set->ways[way].hash == hash) {
+        if (index->tags[way] == (__u16)hash && set->ways[way].hash == hash) {
             found = way;
             break;
         }
@@ -98,11 +79,11 @@ STAGE int choose_flow_way(struct flow_set* set) {
 STAGE int create_flow(struct work* work, enum flow_offer offer) {
     if (!work)
         return 0;
-    const __u32 index = set_of(work->flow_hash, settings.flow_sets);
-    struct flow_set* set = element(&flows, index);
-    struct flow_tags* tags = element(&flow_tags, index);
-    __u64* lock = element(&flow_set_locks, index % FLOW_SET_LOCKS);
-    if (!set || !tags || !lock || !lock_word(lock))
+    const __u32 place = set_of(work->flow_hash, settings.flow_sets);
+    struct flow_set* set = element(&flows, place);
+    struct flow_index* index = element(&flow_indexes, place);
+    __u64* lock = element(&flow_set_locks, place % FLOW_SET_LOCKS);
+    if (!set || !index || !lock || !lock_word(lock))
         return 0;
     if (find_flow(work->flow_hash)) {
         unlock_word(lock);
@@ -123,7 +104,7 @@ STAGE int create_flow(struct work* work, enum flow_offer offer) {
     flow->offer = offer;
     /* An exchange, so that no CPU finds the flow before its fields are written. */
     __sync_lock_test_and_set(&flow->hash, work->flow_hash);
-    tags->tags[way] = work->flow_hash;
+    index->tags[way] = work->flow_hash;
     unlock_word(lock);
     return 0;
 }

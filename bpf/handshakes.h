@@ -5,7 +5,7 @@
 #pragma once
 
 #include "clock.h"
-#include "hash.h"
+#include "flow_index.h"
 
 #define HANDSHAKE_WAYS 4
 
@@ -42,23 +42,11 @@ struct {
     __type(value, struct handshake_set);
 } handshakes SEC(".maps");
 
-/* By a hash of the flow, when a SYN last passed: a line that is
- * cached says that no entry is there. */
-#define PASSED_SYN_MARKS 65536
-struct passed_syn_marks {
-    __u8 eras[PASSED_SYN_MARKS];
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct passed_syn_marks);
-} passed_syn_marks SEC(".maps");
-
+/* When a SYN that shares this mark last passed. An old one spares the search. */
 INLINE __u8* passed_syn_mark_of(const struct work* work) {
-    struct passed_syn_marks* marks = element(&passed_syn_marks, 0);
-    return unproven(marks ? &marks->eras[(work->flow_hash >> 16) % PASSED_SYN_MARKS] : NULL);
+    struct flow_index* index = flow_index_of(work->flow_hash);
+    return unproven(index ? &index->passed_syn_eras[(work->flow_hash >> 16) % PASSED_SYN_MARKS]
+                          : NULL);
 }
 
 /* A mark is good in the era after its own too. One that has wrapped only costs a search. */

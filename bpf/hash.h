@@ -4,8 +4,10 @@
 #include "kernel.h"
 #include "packet.h"
 
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
 INLINE __u64 stir(__u64 value) {
-    value *= 0x9e3779b97f4a7c15ULL;
+    value *= GOLDEN_RATIO;
     return value ^ value >> 32;
 }
 
@@ -14,6 +16,12 @@ INLINE __u64 hash_key(const struct weir_address* id, __u32 scope) {
     const __u64 first = stir(id->words[0] ^ settings.secret[0]);
     const __u64 second = stir((id->words[1] + scope) ^ settings.secret[1]);
     return stir(stir(first + second * 3) ^ settings.secret[2]);
+}
+
+/* For a CPU's own tables, where a collision only sends a key on to the shared one. Use the top
+ * bits. */
+INLINE __u64 spread_key(const struct weir_address* id, __u32 scope) {
+    return (stir(id->words[0] ^ settings.secret[1]) + id->words[1] + scope) * GOLDEN_RATIO;
 }
 
 /* Two rounds a word, so that no difference in one word can be cancelled in the next. */

@@ -36,8 +36,7 @@ struct head_progress {
 
 struct head_facts {
     struct head_progress at;
-    __u64
-        name_seed; /* Tells whether the fields still have the numbers that they were read under. */
+    __u64 name_seed; /* Tells whether the fields still have the numbers they were read under. */
     struct weir_digest value;
     struct address_reader forwarded;
     struct weir_address client;
@@ -88,18 +87,21 @@ STAGE int end_segment(struct head_facts* facts) {
     return true;
 }
 
+INLINE bool append_to_path(struct head_facts* facts, __u8 c) {
+    if (!c || facts->at.path_length >= PATH_ROOM) {
+        facts->at.flags |= FACT_PATH_UNCLEAR;
+        return false;
+    }
+    *path_at(facts, facts->at.path_length++) = c;
+    return true;
+}
+
 /* Takes a decoded byte: an escaped slash or dot counts as a plain one, as in nginx. */
 INLINE void add_to_path(struct head_facts* facts, __u8 c) {
-    struct head_progress* at = &facts->at;
     if (c == '/' && end_segment(facts))
         return;
-    if (!c || at->path_length >= PATH_ROOM) {
-        at->flags |= FACT_PATH_UNCLEAR;
-        return;
-    }
-    *path_at(facts, at->path_length++) = c;
-    if (c == '/')
-        at->segment_start = at->path_length;
+    if (append_to_path(facts, c) && c == '/')
+        facts->at.segment_start = facts->at.path_length;
 }
 
 INLINE void end_path(struct head_facts* facts) {

@@ -258,7 +258,9 @@ STAGE int read_head_text(struct head_facts* facts, struct weir_head_rules* rules
         if (read_in_bulk(facts, rules, text, state))
             continue;
         const __u8 c = text->bytes[text_index(text->at++)];
-        if (state < HEAD_FIELD_START) {
+        if (state == HEAD_PATH && c >= 'A' && !LOAD(facts->at.escape)) {
+            append_to_path(facts, c);
+        } else if (state < HEAD_FIELD_START) {
             read_request_line_byte(facts, rules, c);
         } else if (state == HEAD_FIELD_START) {
             begin_name(facts,

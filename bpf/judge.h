@@ -11,7 +11,6 @@ INLINE void charge_address(struct charge* charge, const struct weir_rule* rule,
     charge->id.words[0] = address->words[0] & prefix->words[0];
     charge->id.words[1] = address->words[1] & prefix->words[1];
     charge->scope = rule->scopes[family & 1];
-    charge->hash = hash_key(&charge->id, charge->scope);
     charge->amount = rule->count == WEIR_BYTES ? ip_bytes : 1;
 }
 
@@ -53,6 +52,12 @@ INLINE bool take_result(struct work* work, const struct weir_rule* rule, __u32 i
     return true;
 }
 
+INLINE void spend_and_remember(struct work* work, struct weir_rule* rule) {
+    budget_spend(work, rule);
+    if (work->charge.refused_until_ns)
+        remember_refusal(work, rule);
+}
+
 STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset) {
     if (!work || !ruleset)
         return TRIAL_PASSED;
@@ -63,11 +68,9 @@ STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset) {
         read_exact_time(work);
     prepare_charge(work, rule);
     struct weir_cpu_window* window = cpu_window_of(charge);
-    if (window && !refuse_from_memory(window, charge, rule, work, work->generation)) {
-        budget_spend(work, &work->charge, rule, false);
-        if (charge->refused_until_ns)
-            remember_refusal(window, rule, work, work->generation);
-    }
+    charge->refused_until_ns = window ? recall_refusal(window, charge, work, work->generation) : 0;
+    if (!charge->refused_until_ns)
+        spend_and_remember(work, rule);
     return trial_of(take_result(work, rule, index, true), &work->untried);
 }
 

@@ -25,7 +25,7 @@ struct {
 } labels SEC(".maps");
 
 STAGE int write_label(void) {
-    struct work* work = element(&workbench, 0);
+    struct work* work = only_element(&workbench);
     if (!work)
         return 0;
     struct weir_label* label = &work->request.label;
@@ -55,7 +55,7 @@ STAGE int digest_key(struct work* work, struct weir_ruleset* ruleset, __u32 inde
     const __u64* secret = ruleset->head.digest_key;
     request->digest = 0;
 #pragma unroll
-    for (int field = 0; field < WEIR_MAX_FIELDS; field++)
+    for (int field = 0; field < WEIR_MAX_FIELDS && rule->fields >> field; field++)
         request->digest +=
             LOAD(work->facts.values[field]) & ones_if_below(0, rule->fields >> field & 1);
     if (by_host)
@@ -74,11 +74,9 @@ STAGE int prepare_request_charge(struct work* work, struct weir_rule* rule,
         return 0;
     struct charge* charge = &work->charge;
     prepare_charge(work, rule);
-    if (under == UNDER_KEY) {
+    if (under == UNDER_KEY)
         weir_add_digest(&charge->id, &charge->scope, rule->key & WEIR_KEY_HAS_IP,
                         work->request.digest);
-        charge->hash = hash_key(&charge->id, charge->scope);
-    }
     return 0;
 }
 
@@ -89,7 +87,7 @@ INLINE void charge_request(struct work* work, struct weir_rule* rule, enum heari
     if (hearing == HEAR_REFUND)
         budget_refund(&work->charge, rule);
     else
-        budget_spend(work, &work->charge, rule, false);
+        budget_spend(work, rule);
 }
 
 /* Whether a key has just become busy enough, again, for its label to matter. */

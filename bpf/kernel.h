@@ -1,4 +1,4 @@
-/* The kernel's helpers, and the two maps of one element that every stage may need. */
+/* The kernel's helpers, and the settings and switches that every stage may need. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -30,6 +30,11 @@ INLINE void* unproven(const void* pointer) {
 }
 
 INLINE void* element(void* array, __u32 index) { return bpf_map_lookup_elem(array, &index); }
+
+/* A key that is already in memory spares three instructions. */
+INLINE void* only_element(void* array) {
+    return bpf_map_lookup_elem(array, (const void*)&settings.zero);
+}
 
 enum { GO_ON = 0, STOP = 1 };
 

@@ -87,8 +87,8 @@ STAGE int learn_address(struct known_address* known, struct work* work,
 
 INLINE const struct known_address* find_address(struct work* work, struct weir_ruleset* ruleset,
                                                 const struct weir_address* address, __u32 space) {
-    const __u64 spread = stir((address->words[0] ^ address->words[1]) + settings.secret[1] + space);
-    struct known_address* known = element(&cpu_addresses, (spread >> 54) % CPU_ADDRESSES);
+    struct known_address* known =
+        element(&cpu_addresses, set_of(spread_key(address, space), CPU_ADDRESSES));
     if (!known)
         return NULL;
     if (known->generation != work->generation || known->key.space != space ||

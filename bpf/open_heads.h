@@ -20,7 +20,7 @@ INLINE void drop_open_head(__u64 flow_hash) { bpf_map_delete_elem(&open_heads, &
 
 /* These look the workbench up again, because Linux 6.1 takes no map value from an argument. */
 STAGE int save_open_head(void) {
-    struct work* work = element(&workbench, 0);
+    struct work* work = only_element(&workbench);
     if (work && bpf_map_update_elem(&open_heads, &work->flow_hash, &work->facts, BPF_ANY)) {
         COUNT(head_lost);
         drop_open_head(work->flow_hash);
@@ -29,7 +29,7 @@ STAGE int save_open_head(void) {
 }
 
 STAGE int restore_open_head(__u64 name_seed) {
-    struct work* work = element(&workbench, 0);
+    struct work* work = only_element(&workbench);
     if (!work)
         return 0;
     const __u64* saved = bpf_map_lookup_elem(&open_heads, &work->flow_hash);

@@ -223,12 +223,13 @@ INLINE bool charge_segment(struct request_loop* loop) {
     read_segment(loop, READ_TO_CHARGE);
     if (work->reading.result != READ_REFUSED)
         return false;
+    if (work->reading.requests == 1 && reading_offset(work) == work->packet.payload_bytes)
+        return true;
 
     struct weir_cpu_window* unread = &work->reading.unread;
     unread->id = work->charge.id;
     unread->scope = work->charge.scope;
     unread->opened = work->charge.opened;
-    unread->hash = work->charge.hash;
     work->reading.refundable = work->reading.requests - 1;
     read_segment(loop, READ_TO_REFUND);
     refuse_more(work, loop->ruleset, work->reading.requests - 1);

@@ -21,8 +21,8 @@ struct {
 
 /* Looked up once for each packet, so a packet meets one whole ruleset. */
 INLINE struct weir_ruleset* current_ruleset(void) {
-    void* inner = element(&rulesets, 0);
-    return inner ? element(inner, 0) : NULL;
+    void* inner = only_element(&rulesets);
+    return inner ? only_element(inner) : NULL;
 }
 
 INLINE struct weir_rule* rule_at(struct weir_ruleset* ruleset, __u64 index) {
@@ -33,6 +33,11 @@ INLINE struct weir_rule* rule_at(struct weir_ruleset* ruleset, __u64 index) {
 /* What a CPU remembers is good only while this stays the same. */
 INLINE __u64 generation_of(const struct weir_ruleset* ruleset, const struct weir_switches* live) {
     return (__u64)ruleset->generation << 32 | live->epoch;
+}
+
+/* Whether any source may be allowed, banned, trusted or named by a rule. */
+INLINE bool has_networks(const struct weir_ruleset* ruleset, const struct weir_switches* live) {
+    return (ruleset->flags & WEIR_HAS_SOURCES) | live->overrides;
 }
 
 /* Null for an interface that is attached but not, or no longer, in the ruleset. */

@@ -27,5 +27,7 @@ STAGE int wait_for_lock(__u64* word) {
 
 INLINE bool lock_word(__u64* word) { return try_lock(word) || wait_for_lock(word); }
 
-/* An exchange, so that what was written under the lock is seen first on every architecture. */
-INLINE void unlock_word(__u64* word) { __sync_lock_test_and_set(word, LOAD(*word) & ~LOCK_BIT); }
+INLINE void unlock_word(__u64* word) {
+    weir_keep_order();
+    STORE(*word, LOAD(*word) & ~LOCK_BIT);
+}

@@ -19,7 +19,7 @@ struct {
 
 /* Once the budget is spent, a flood only reads it. */
 INLINE bool may_send_syn_ack(const struct work* work) {
-    struct syn_budget* budget = element(&syn_budgets, 0);
+    struct syn_budget* budget = only_element(&syn_budgets);
     if (!budget)
         return false;
     if (weir_coarse(work->now_ns) > budget->second) {
@@ -33,7 +33,7 @@ INLINE bool may_send_syn_ack(const struct work* work) {
 }
 
 INLINE void give_back_syn_ack(void) {
-    struct syn_budget* budget = element(&syn_budgets, 0);
+    struct syn_budget* budget = only_element(&syn_budgets);
     if (budget && budget->unproved > 0)
         __sync_fetch_and_add(&budget->unproved, -1);
 }

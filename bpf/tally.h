@@ -13,7 +13,7 @@ struct {
 } tallies SEC(".maps");
 
 INLINE void count_outcome(enum weir_outcome outcome) {
-    struct weir_tally* tally = element(&tallies, 0);
+    struct weir_tally* tally = only_element(&tallies);
     if (tally)
         tally->outcomes[outcome % WEIR_OUTCOME_TALLIES]++;
 }
@@ -24,6 +24,6 @@ INLINE void count_outcome(enum weir_outcome outcome) {
 #define END(name, verdict) (COUNT(name), (verdict))
 
 INLINE struct weir_rule_tally* tally_of(const struct weir_rule* rule) {
-    struct weir_tally* tally = element(&tallies, 0);
+    struct weir_tally* tally = only_element(&tallies);
     return tally ? &tally->rules[rule->tally % WEIR_RULE_TALLIES] : NULL;
 }

@@ -3,7 +3,18 @@
 
 #include "payload.h"
 
+/* Two NOPs, and the option's kind and length: how nearly every packet but a SYN begins its options.
+ */
+#define PADDED_TIMESTAMP 0x0101080a
+#define TIMESTAMP_BYTES 12
+
 enum tcp_option { OPTION_END = 0, OPTION_NOP = 1, OPTION_TIMESTAMP = 8, OPTION_MPTCP = 30 };
+
+INLINE void take_timestamp(struct tcp_options* options, __u32 at) {
+    options->has_timestamp = true;
+    options->timestamp = raw32(options->bytes + at + 2);
+    options->echo = raw32(options->bytes + at + 6);
+}
 
 /* Overwrites an MPTCP option in the copy. Goes byte by byte, so that every index is a constant. */
 STAGE int scan_options(struct tcp_options* options) {
@@ -23,9 +34,7 @@ STAGE int scan_options(struct tcp_options* options) {
                 options->blank_until = at + length;
             } else if (kind == OPTION_TIMESTAMP && length == 10 &&
                        at + 10 <= LOAD(options->length)) {
-                options->has_timestamp = true;
-                options->timestamp = raw32(options->bytes + at + 2);
-                options->echo = raw32(options->bytes + at + 6);
+                take_timestamp(options, at);
             }
         }
         if (at < LOAD(options->blank_until))
@@ -41,8 +50,10 @@ INLINE void read_options(void* context, enum hook hook, struct work* work) {
     options->length = packet->payload_offset - start;
     options->has_timestamp = false;
     options->has_mptcp = false;
-    if (load_bytes(context, hook, start, options->bytes, options->length, MAX_OPTION_BYTES))
-        scan_options(options);
-    else
+    if (!load_bytes(context, hook, start, options->bytes, options->length, MAX_OPTION_BYTES))
         options->length = 0;
+    else if (options->length == TIMESTAMP_BYTES && big32(options->bytes) == PADDED_TIMESTAMP)
+        take_timestamp(options, 2);
+    else
+        scan_options(options);
 }

@@ -1,5 +1,4 @@
-/* Takes the new connections of a source that is over a `reject`
- * rule, so that the server gets none. */
+/* Takes the new connections of a source that is over a `reject` rule, so the server gets none. */
 #pragma once
 
 #include "cookies.h"
@@ -8,10 +7,8 @@
 #include "refusals.h"
 #include "syn_budget.h"
 
-STAGE int peek_at_next_rule(struct work* work, struct weir_ruleset* ruleset) {
-    const int index = work && ruleset ? take_first_rule(&work->untried) : -1;
-    if (index < 0)
-        return TRIAL_PASSED;
+INLINE enum trial peek_at_first_rule(struct work* work, struct weir_ruleset* ruleset) {
+    const __u32 index = take_first_rule(&work->untried);
     const struct weir_rule* rule = rule_at(ruleset, index);
     prepare_charge(work, rule);
     budget_peek(&work->charge, rule);
@@ -20,15 +17,24 @@ STAGE int peek_at_next_rule(struct work* work, struct weir_ruleset* ruleset) {
     return trial_of(work->charge.refused_until_ns, &work->untried);
 }
 
-/* Returns whether one of `among` would refuse the client now, and charges nothing. */
-STAGE int find_spent_rule(struct work* work, struct weir_ruleset* ruleset,
-                          struct weir_mask* among) {
-    if (!work || !among || !intersect(&work->untried, &work->rules, among))
-        return false;
+STAGE int peek_at_next_rule(struct work* work, struct weir_ruleset* ruleset) {
+    return work && ruleset ? peek_at_first_rule(work, ruleset) : TRIAL_PASSED;
+}
+
+STAGE int peek_at_other_rules(struct work* work, struct weir_ruleset* ruleset) {
     int trial = TRIAL_GOES_ON;
-    for (int tried = 0; tried < WEIR_MAX_RULES && trial == TRIAL_GOES_ON; tried++)
+    for (int tried = 1; tried < WEIR_MAX_RULES && trial == TRIAL_GOES_ON; tried++)
         trial = peek_at_next_rule(work, ruleset);
-    return trial == TRIAL_REFUSED;
+    return trial;
+}
+
+/* Returns whether one of `among` would refuse the client now, and charges nothing. */
+INLINE bool find_spent_rule(struct work* work, struct weir_ruleset* ruleset,
+                            const struct weir_mask* among) {
+    if (!intersect(&work->untried, &work->rules, among))
+        return false;
+    const int trial = peek_at_first_rule(work, ruleset);
+    return (trial == TRIAL_GOES_ON ? peek_at_other_rules(work, ruleset) : trial) == TRIAL_REFUSED;
 }
 
 /*
@@ -50,7 +56,8 @@ STAGE int refuse_turned_away(struct work* work, struct weir_ruleset* ruleset, in
         return 0;
     if (is_opaque)
         judge_unread(work, ruleset, SIGHT_ADDRESS, HEAR_OPAQUE);
-    judge_unread(work, ruleset, SIGHT_ADDRESS, HEAR_SPEND);
+    intersect(&work->untried, &work->rules, &ruleset->requests_by_address);
+    judge_request(work, ruleset, HEAR_SPEND);
     work->refusal.action = WEIR_REJECT;
     return 0;
 }
@@ -66,18 +73,11 @@ INLINE bool starts_opaque(struct xdp_md* context, const struct packet* packet) {
 enum cookie_flag { COOKIE_COUNTED = 1 << 0, COOKIE_OPAQUE = 1 << 1 };
 
 #define COOKIE_FLAGS 3
-#define COOKIE_NOTES 8192
 
 /* Flags under a flow's hash, which only keep a proved client from being counted twice. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, COOKIE_NOTES);
-    __type(key, __u32);
-    __type(value, __u64);
-} cookie_notes SEC(".maps");
-
 INLINE __u64* cookie_note_of(const struct work* work) {
-    return element(&cookie_notes, set_of(work->flow_hash, COOKIE_NOTES));
+    struct flow_index* index = flow_index_of(work->flow_hash);
+    return unproven(index ? &index->cookie_note : NULL);
 }
 
 INLINE bool is_note_of(__u64 note, const struct work* work) {

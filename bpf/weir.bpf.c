@@ -21,7 +21,7 @@ INLINE int pass_uncounted(struct work* work, enum weir_outcome outcome, bool is_
 INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
                        bool is_later_fragment) {
     const struct packet* packet = &work->packet;
-    const struct weir_switches* live = element(&switches, 0);
+    const struct weir_switches* live = only_element(&switches);
     if (!live)
         return XDP_PASS;
     read_coarse_time(work);
@@ -34,7 +34,7 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
 
     work->client = (struct client){.address = packet->source, .family = packet->family};
     work->is_proxied = false;
-    if ((ruleset->flags & WEIR_HAS_SOURCES) || live->overrides)
+    if (has_networks(ruleset, live))
         place_client(work, ruleset);
     if (work->client.standing & WEIR_ALLOWED)
         return pass_uncounted(work, weir_outcome_allowed, is_later_fragment);
@@ -57,7 +57,7 @@ INLINE int apply_rules(struct xdp_md* context, struct work* work, struct weir_ru
 SEC("xdp.frags")
 int weir_pipeline(struct xdp_md* context) {
     struct weir_ruleset* ruleset = current_ruleset();
-    struct work* work = element(&workbench, 0);
+    struct work* work = only_element(&workbench);
     if (!ruleset || !work)
         return XDP_PASS;
     const struct weir_interface* interface = find_interface(ruleset, context->ingress_ifindex);
@@ -99,7 +99,7 @@ int weir_xdp(struct xdp_md* context) {
 
 /* Null unless the packet is one that rules could be about. */
 INLINE struct work* begin_at_tc(struct __sk_buff* context, const struct weir_ruleset* ruleset) {
-    struct work* work = element(&workbench, 0);
+    struct work* work = only_element(&workbench);
     const struct weir_interface* interface = find_interface(ruleset, context->ifindex);
     if (!work || !interface)
         return NULL;
@@ -131,7 +131,7 @@ int weir_egress(struct __sk_buff* context) {
 SEC("xdp.frags")
 int weir_replay(struct xdp_md* context) {
     const struct weir_ruleset* ruleset = current_ruleset();
-    struct work* work = element(&workbench, 0);
+    struct work* work = only_element(&workbench);
     if (!ruleset || !work || parse_at_xdp(context, &work->packet, false) != PARSED ||
         !comes_from_counted_port(ruleset, &work->packet))
         return XDP_PASS;

@@ -18,6 +18,7 @@ enum weir_key_kind {
 };
 
 WEIR_INLINE __u32 weir_kind_of(__u32 scope) { return scope % (1 << WEIR_KIND_BITS); }
+WEIR_INLINE __u32 weir_counts_id_of(__u32 scope) { return scope >> WEIR_KIND_BITS; }
 
 /* Turns the key of an address into that of a request from it. */
 WEIR_INLINE void weir_add_digest(struct weir_address* id, __u32* scope, bool keeps_address,
@@ -50,12 +51,13 @@ WEIR_ASSERT_SIZE(weir_slot, 64);
 #define WEIR_RANK_EVENT (1ULL << 54)
 #define WEIR_RANK_EVENTS (0xffULL << 54)
 #define WEIR_RANK_EXPIRY_SHIFT 14
+#define WEIR_RANK_EXPIRY_BITS 40
 #define WEIR_RANK_LOCK (1ULL << 13) /* That of the first rank locks the set. */
 #define WEIR_RANK_TAG (WEIR_RANK_LOCK - 1)
 #define WEIR_RANK_TIME_SHIFT 20
 
 WEIR_INLINE __u64 weir_rank_expiry(__u64 rank) {
-    return (rank >> WEIR_RANK_EXPIRY_SHIFT) & ((1ULL << 40) - 1);
+    return (rank >> WEIR_RANK_EXPIRY_SHIFT) & ((1ULL << WEIR_RANK_EXPIRY_BITS) - 1);
 }
 
 struct weir_budget_set {
@@ -73,7 +75,7 @@ struct weir_cpu_window {
     __u64 over_until_ns;
     __u64 offered;
     __u64 refused_at_ns;
-    __u64 hash;
+    __u64 tick; /* That of refused_at_ns. */
 };
 WEIR_ASSERT_SIZE(weir_cpu_window, 64);
 

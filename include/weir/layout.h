@@ -17,6 +17,15 @@
 /* A call costs as much as a hundred instructions where returns are hardened. */
 #define WEIR_INLINE static inline __attribute__((always_inline, unused))
 
+/* Other CPUs see the loads and stores before it first. x86 needs no instruction for that. */
+WEIR_INLINE void weir_keep_order(void) {
+#if defined(__bpf__) && !defined(WEIR_ON_X86)
+    __u64 word = 0;
+    (void)__sync_lock_test_and_set((volatile __u64*)&word, 0);
+#endif
+    __asm__ volatile("" ::: "memory");
+}
+
 WEIR_INLINE __u64 smaller(__u64 a, __u64 b) { return a < b ? a : b; }
 WEIR_INLINE __u64 larger(__u64 a, __u64 b) { return a > b ? a : b; }
 
@@ -48,6 +57,6 @@ struct weir_settings {
     __u32 flow_sets;
     __u32 handshake_sets;
     __u32 clock_is_set;
-    __u32 unused;
+    __u32 zero;
 };
 WEIR_ASSERT_SIZE(weir_settings, 80);

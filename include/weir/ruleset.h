@@ -80,6 +80,7 @@ enum weir_ruleset_flag {
     WEIR_HAS_DESTINATIONS = 1 << 1,
     WEIR_HAS_BYTE_RULES = 1 << 2,
     WEIR_HAS_RESPONDER = 1 << 3,
+    WEIR_HAS_RAW_IP = 1 << 4,
 };
 
 struct weir_ruleset {

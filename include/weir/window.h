@@ -5,9 +5,6 @@
 #include "weir/fleet.h"
 #include "weir/ruleset.h"
 
-/* Keeps the compiler from moving memory accesses across it. x86 keeps that order too. */
-#define WEIR_IN_ORDER() __asm__ volatile("" ::: "memory")
-
 /* The slot's expiry under any rule. */
 WEIR_INLINE __u64 last_use_of(const struct weir_slot* slot) {
     return larger(slot->ends_ns, slot->penalty_ends_ns);
@@ -19,12 +16,11 @@ WEIR_INLINE __u64 slot_expiry(const struct weir_slot* slot, const struct weir_ru
 
 WEIR_INLINE void open_window(struct weir_slot* slot, const struct weir_rule* rule, __u64 now_ns) {
     slot->opened = (__u32)(now_ns >> 10);
-
     slot->used = rule->pace;
     slot->offered = 0;
     slot->unshared = 0;
     slot->penalty_ends_ns = 0;
-    WEIR_IN_ORDER();
+    weir_keep_order();
     slot->ends_ns = now_ns + (rule->pace ? 0 : rule->window_ns);
 }
 

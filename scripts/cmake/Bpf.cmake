@@ -4,6 +4,9 @@ find_program(WEIR_BPFTOOL NAMES bpftool PATHS /usr/sbin REQUIRED)
 set(bpf_flags -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Wno-unused-parameter
     -I${PROJECT_SOURCE_DIR}/include -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(APPEND bpf_flags -DWEIR_ON_X86)
+endif()
 if(WEIR_WERROR)
   list(APPEND bpf_flags -Werror)
 endif()

@@ -1,7 +1,8 @@
-// Times the shipped XDP program and its rivals by BPF_PROG_TEST_RUN, and prints the samples as
-// JSON.
+// Times the shipped XDP program and its rivals by BPF_PROG_TEST_RUN. Prints the samples as JSON.
+// An argument is a regular expression that picks cases by name.
 #include <future>
 #include <map>
+#include <regex>
 #include <thread>
 
 #include <bpf/bpf.h>
@@ -14,8 +15,11 @@
 namespace weir::test {
 namespace {
 
-constexpr int rounds = 9;
-constexpr std::uint32_t packets_per_sample = 1'000'000;
+// Short samples, so that a rival's is taken in the same mood of the machine.
+constexpr int rounds = 21;
+// Enough to fill the tables, and to put the repeating sources over their limit.
+constexpr std::uint32_t packets_to_warm = 3'000'000;
+constexpr std::uint32_t packets_per_sample = 200'000;
 constexpr std::uint32_t every_source_new = ~0U;
 
 struct Case {
@@ -35,13 +39,13 @@ void stay_on(std::size_t cpu) {
     checked(sched_setaffinity(0, sizeof(one), &one), "move to a CPU");
 }
 
-std::uint32_t run_on(std::size_t cpu, const Case& each) {
+std::uint32_t run_on(std::size_t cpu, const Case& each, std::uint32_t packets) {
     stay_on(cpu);
     bpf_test_run_opts run{};
     run.sz = sizeof(run);
     run.data_in = each.frame.data();
     run.data_size_in = static_cast<std::uint32_t>(each.frame.size());
-    run.repeat = packets_per_sample;
+    run.repeat = packets;
     checked(bpf_prog_test_run_opts(bpf_program__fd(each.driver->progs.drive), &run),
             "run the benchmark");
     if (run.retval != each.verdict)
@@ -59,10 +63,10 @@ std::uint64_t counted(const Case& each) {
 }
 
 /// Nanoseconds for each packet on each CPU.
-double sample(const Case& each) {
+double sample(const Case& each, std::uint32_t packets = packets_per_sample) {
     std::vector<std::future<std::uint32_t>> runs;
     for (std::size_t cpu = 0; cpu < each.cpus; cpu++)
-        runs.push_back(std::async(std::launch::async, run_on, cpu, std::cref(each)));
+        runs.push_back(std::async(std::launch::async, run_on, cpu, std::cref(each), packets));
     double total = 0;
     for (auto& run : runs)
         total += run.get();
@@ -71,8 +75,9 @@ double sample(const Case& each) {
 
 double checked_sample(const Case& each) {
     const std::uint64_t before = each.weir ? counted(each) : 0;
+    sample(each); // Takes the caches back from the case before.
     const double nanoseconds = sample(each);
-    if (each.weir && counted(each) - before != packets_per_sample * each.cpus)
+    if (each.weir && counted(each) - before != 2 * each.cpus * packets_per_sample)
         throw std::runtime_error(each.name + ": not every packet had the expected verdict");
     return nanoseconds;
 }
@@ -147,12 +152,11 @@ std::vector<Case> make_cases() {
     return cases;
 }
 
-void run_benchmark() {
-    const std::vector<Case> cases = make_cases();
-    // Until the tables are full and the repeating sources are over their limit.
+void run_benchmark(const std::regex& wanted) {
+    std::vector<Case> cases = make_cases();
+    std::erase_if(cases, [&](const Case& each) { return !std::regex_search(each.name, wanted); });
     for (const Case& each : cases)
-        for (int warming = 0; warming < 3; warming++)
-            sample(each);
+        sample(each, packets_to_warm);
     std::map<std::string, std::vector<double>> samples;
     for (int round = 0; round < rounds; round++)
         for (const Case& each : cases)
@@ -167,9 +171,9 @@ void run_benchmark() {
 } // namespace
 } // namespace weir::test
 
-int main() {
+int main(int count, char** arguments) {
     try {
-        weir::test::run_benchmark();
+        weir::test::run_benchmark(std::regex(count > 1 ? arguments[1] : ""));
         return 0;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "%s\n", error.what());

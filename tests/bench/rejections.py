@@ -36,7 +36,7 @@ def by_nginx(cleanup, key, headers):
 def over_veth(cleanup, rules, headers, status):
     site = Site(cleanup, "native")
     site.weir.apply(rules)
-    site.gateway.poll_in_own_thread("wan")
+    site.poll_in_own_thread()
 
     def sample():
         with timing_bpf():

@@ -124,10 +124,6 @@ class Node:
                 f"nft add chain ip {kind} {hook} {{ type {kind} hook {hook} priority 0 ; }}",
                 f"nft add rule ip {kind} {hook} {rule}")
 
-    def poll_in_own_thread(self, device):
-        """Or native XDP on veth runs on the sender's CPU, in the caches that the sender has just used."""
-        self.do(f"unshare --mount sh -c 'mount -t sysfs lab /sys && echo 1 > /sys/class/net/{device}/threaded'")
-
     def forward(self):
         self.sysctl("ipv4/ip_forward", 1)
         self.sysctl("ipv6/conf/all/forwarding", 1)

@@ -77,6 +77,12 @@ class Site:
     def statuses(self, count, *parts, **named):
         return [self.ask(*parts, **named).status for _ in range(count)]
 
+    def poll_in_own_thread(self):
+        """Or native XDP on veth runs on the sender's CPU, in the caches that the sender has just used."""
+        self.client.do("ethtool -L up0 tx 1")
+        self.gateway.do("ethtool -L wan rx 1",
+                        "unshare --mount sh -c 'mount -t sysfs lab /sys && echo 1 > /sys/class/net/wan/threaded'")
+
     def add_far_client(self):
         """Makes the client a router, with another client behind it at 10.2.0.2."""
         far = Node(self.cleanup)

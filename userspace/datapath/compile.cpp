@@ -131,6 +131,7 @@ void compile_interfaces(const Manifest& manifest, weir_ruleset& ruleset) {
         interface.ifindex = each.ifindex;
         interface.flags = flag_if(each.raw_ip, WEIR_INTERFACE_RAW_IP) |
                           flag_if(each.replies_at_tc, WEIR_INTERFACE_REPLY_AT_TC);
+        ruleset.flags |= flag_if(each.raw_ip, WEIR_HAS_RAW_IP);
         interface.rules = to_mask(rules_where(manifest.config.policy, [&](const Rule& rule) {
             return rule.interfaces.empty() ||
                    std::ranges::find(rule.interfaces, each.interface) != rule.interfaces.end();

@@ -91,7 +91,7 @@ Engine Engine::load(weir_settings settings, const Engine* previous) {
     skeleton->rodata->settings = settings;
     bpf_map__set_max_entries(skeleton->maps.budgets, settings.budget_sets);
     bpf_map__set_max_entries(skeleton->maps.flows, settings.flow_sets);
-    bpf_map__set_max_entries(skeleton->maps.flow_tags, settings.flow_sets);
+    bpf_map__set_max_entries(skeleton->maps.flow_indexes, settings.flow_sets);
     bpf_map__set_max_entries(skeleton->maps.handshakes, settings.handshake_sets);
 
     bpf_map* map = nullptr;
