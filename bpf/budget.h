@@ -134,9 +134,7 @@ INLINE void set_rank(struct weir_budget_set* set, __u32 way, __u64 standing, __u
 }
 
 /* Needs the lock. Returns whether the key has just gone over its limit. */
-STAGE int spend_in_set(struct work* work, struct weir_rule* rule, struct weir_budget_set* set) {
-    if (!work || !rule || !set)
-        return false;
+INLINE bool spend_in_set(struct work* work, struct weir_rule* rule, struct weir_budget_set* set) {
     struct charge* charge = &work->charge;
     const bool proved = rule->count == WEIR_REQUESTS;
     __u32 way = claim_way(set, &charge->id, charge->scope, charge->hash, proved, charge->now_ns);
@@ -165,18 +163,30 @@ STAGE int spend_in_set(struct work* work, struct weir_rule* rule, struct weir_bu
     return went_over;
 }
 
-/* Fills in the results of work->charge. An event that finds no slot passes. */
-INLINE void budget_spend(struct work* work, struct weir_rule* rule) {
-    struct charge* charge = &work->charge;
-    charge->hash = hash_key(&charge->id, charge->scope);
+/* Inlined into every caller, it would overrun the stack of Linux 6.1. */
+STAGE int call_spend_in_set(struct work* work, struct weir_rule* rule,
+                            struct weir_budget_set* set) {
+    return work && rule && set && spend_in_set(work, rule, set);
+}
+
+/* Null if there is no set to spend in, and then the event passes. */
+INLINE struct weir_budget_set* begin_spending(struct charge* charge) {
     charge->refused_until_ns = 0;
-    struct weir_budget_set* set = lock_set(charge->hash);
-    if (!set)
-        return;
-    const bool went_over = spend_in_set(work, rule, set);
+    charge->hash = hash_key(&charge->id, charge->scope);
+    return lock_set(charge->hash);
+}
+
+INLINE void end_spending(struct work* work, struct weir_budget_set* set, bool went_over) {
     unlock_set(set);
     if (went_over)
         report_offender(work);
+}
+
+/* Fills in the results of work->charge. */
+INLINE void budget_spend(struct work* work, struct weir_rule* rule) {
+    struct weir_budget_set* set = begin_spending(&work->charge);
+    if (set)
+        end_spending(work, set, call_spend_in_set(work, rule, set));
 }
 
 /* Says what budget_spend would, and writes nothing. */
@@ -196,10 +206,7 @@ INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
 }
 
 STAGE int budget_refund(struct charge* charge, struct weir_rule* rule) {
-    if (!charge || !rule)
-        return 0;
-    charge->hash = hash_key(&charge->id, charge->scope);
-    struct weir_budget_set* set = lock_set(charge->hash);
+    struct weir_budget_set* set = charge && rule ? begin_spending(charge) : NULL;
     if (!set)
         return 0;
     const __u32 way = find_way(set, &charge->id, charge->scope, charge->hash);

@@ -1,10 +1,11 @@
-/* Builds, in work->reply, the packet that work->order asks for. It echoes none of the request. */
+/* Builds the packet that work->order asks for. It echoes none of the request. */
 #pragma once
 
 #include "orders.h"
 #include "tcp_options.h"
 
 #define REPLY_HOP_LIMIT 64
+#define DONT_FRAGMENT 0x4000
 #define RETRY_DIGITS 8
 #define SAFE_SEGMENT_BYTES 1220
 
@@ -66,63 +67,75 @@ INLINE __u16 fold(__u64 sum) {
     return sum + (sum >> 16);
 }
 
-INLINE __u64 sum_words(const void* bytes, const int words) {
-    __u64 sum = 0;
-#pragma unroll
-    for (int word = 0; word < words; word++) {
-        sum += raw32((const __u8*)bytes + (__u64)word * 4);
-        OPAQUE(sum); /* Or clang loads every word first, onto the stack. */
-    }
-    return sum;
-}
-
-INLINE void copy_words(void* to, const void* from, const int words) {
-#pragma unroll
-    for (int word = 0; word < words; word++)
-        STORE(((unaligned32*)to)[word], ((const unaligned32*)from)[word]);
-}
-
 INLINE __u32 segment_bytes(const struct reply* reply) { return TCP_BYTES + reply->tail_bytes; }
 
-/* While the tail holds only options. */
-INLINE __u64 sum_tcp_header(const struct reply* reply) {
-    __u64 sum = sum_words(reply->tcp, TCP_BYTES / 4);
-    const __u32 bytes = reply->tail_bytes;
-#pragma nounroll
-    for (__u32 at = 0; at < MAX_OPTION_BYTES && at < bytes; at += 4)
-        sum += raw32(reply->tail + at);
-    return sum;
+INLINE __u64 put32(unaligned32* to, __u32 word) {
+    STORE(*to, word);
+    return word;
 }
 
-INLINE void compose_ip(struct work* work, bool back) {
+/* Writes the IP header. Returns the sum of TCP's pseudo-header. */
+INLINE __u64 compose_ip(const struct work* work, bool back, __u32 family, unaligned32* ip) {
     const struct packet* packet = &work->packet;
     const struct weir_address* from = back ? &packet->destination : &packet->source;
     const struct weir_address* to = back ? &packet->source : &packet->destination;
     const __u32 hops = back ? REPLY_HOP_LIMIT : packet->hop_limit;
     const __u32 bytes = segment_bytes(&work->reply);
-    __u32* ip = work->reply.ip;
-    if (packet->family == WEIR_IPV4) {
-        ip[0] = swap32(0x45000000 | (IPV4_BYTES + bytes));
-        ip[1] = swap32(0x4000); /* Don't fragment. */
-        ip[2] = swap32(hops << 24 | IPPROTO_TCP << 16);
-        ip[3] = from->words[0];
-        ip[4] = to->words[0];
-        ip[2] |= (__u32)(__u16)~fold(sum_words(ip, IPV4_BYTES / 4)) << 16;
+    __u64 addresses = 0;
+    if (family == WEIR_IPV4) {
+        addresses = put32(ip + 3, from->words[0]) + put32(ip + 4, to->words[0]);
+        const __u32 hops_and_protocol = hops | IPPROTO_TCP << 8;
+        const __u64 sum = put32(ip, swap32(0x45000000 | (IPV4_BYTES + bytes))) +
+                          put32(ip + 1, swap32(DONT_FRAGMENT)) + hops_and_protocol + addresses;
+        put32(ip + 2, hops_and_protocol | (__u32)(__u16)~fold(sum) << 16);
     } else {
-        ip[0] = swap32(0x60000000);
-        ip[1] = swap32(bytes << 16 | IPPROTO_TCP << 8 | hops);
-        copy_words(ip + 2, from, 4);
-        copy_words(ip + 6, to, 4);
+        put32(ip, swap32(0x60000000));
+        put32(ip + 1, swap32(bytes << 16 | IPPROTO_TCP << 8 | hops));
+#pragma unroll
+        for (__u64 word = 0; word < 4; word++) {
+            addresses += put32(ip + 2 + word, ((const unaligned32*)from)[word]);
+            addresses += put32(ip + 6 + word, ((const unaligned32*)to)[word]);
+            OPAQUE(addresses); /* Or clang loads every word first, onto the stack. */
+        }
     }
-    work->reply.pseudo_sum =
-        fold(sum_words(from, 4) + sum_words(to, 4) + swap16(IPPROTO_TCP) + swap16(bytes));
+    return addresses + swap16(IPPROTO_TCP) + swap16(bytes);
 }
 
 /* The client's echo is the newest server time that it knows, so it will not find it too old. */
-INLINE void append_timestamp(struct reply* reply, const struct tcp_options* options) {
-    const __u32 words[] = {swap32(PADDED_TIMESTAMP), options->echo, options->timestamp};
-    copy_words(reply->tail, words, TIMESTAMP_BYTES / 4);
+INLINE __u64 append_timestamp(struct reply* reply, const struct tcp_options* options) {
+    unaligned32* words = (unaligned32*)reply->tail;
     reply->tail_bytes = TIMESTAMP_BYTES;
+    return put32(words, swap32(PADDED_TIMESTAMP)) + put32(words + 1, options->echo) +
+           put32(words + 2, options->timestamp);
+}
+
+INLINE __u64 append_own_options(struct reply* reply, const struct tcp_options* options) {
+    __u64 sum = 0;
+    reply->tail_bytes = options->length;
+#pragma nounroll
+    for (__u32 at = 0; at < MAX_OPTION_BYTES && at < LOAD(options->length); at += 4)
+        sum += put32((unaligned32*)(reply->tail + at), raw32(options->bytes + at));
+    return sum;
+}
+
+/* Writes the options and the payload into work->reply, which settles the packet's length. */
+INLINE void compose_tail(struct work* work, enum order_kind kind) {
+    struct reply* reply = &work->reply;
+    __u64 sum = 0;
+    reply->tail_bytes = 0;
+    if (kind == ORDER_SYN_ACK) {
+        /* A segment size that fits every path, and no option that would have to be remembered. */
+        sum = put32((unaligned32*)reply->tail, swap32(0x02040000 | SAFE_SEGMENT_BYTES));
+        reply->tail_bytes = 4;
+    } else if (kind == ORDER_PLAIN_SYN) {
+        sum = append_own_options(reply, &work->options);
+    } else if (goes_back(kind) && work->options.has_timestamp) {
+        sum = append_timestamp(reply, &work->options);
+    }
+    reply->header_bytes = segment_bytes(reply);
+    if (kind == ORDER_ANSWER)
+        sum += append_answer(reply, work->order.status, work->order.retry_after_s);
+    reply->tail_sum = sum;
 }
 
 INLINE __u8 flags_for(const struct work* work, enum order_kind kind) {
@@ -144,38 +157,28 @@ INLINE __u8 flags_for(const struct work* work, enum order_kind kind) {
     }
 }
 
-/* Leaves the TCP checksum at zero, and gives its two parts: tc must add them one by one. */
-INLINE void compose(struct work* work, enum order_kind kind) {
+/* Writes the TCP header with its checksum at zero. Returns the sum of the segment. */
+INLINE __u64 compose_tcp(const struct work* work, enum order_kind kind, unaligned32* tcp) {
     const struct packet* packet = &work->packet;
     const struct order* order = &work->order;
-    struct reply* reply = &work->reply;
     const bool back = goes_back(kind);
-
-    reply->tail_bytes = 0;
-    if (kind == ORDER_PLAIN_SYN) {
-        copy_words(reply->tail, work->options.bytes, MAX_OPTION_BYTES / 4);
-        reply->tail_bytes = work->options.length;
-    } else if (kind == ORDER_SYN_ACK) {
-        /* A segment size that fits every path, and no option that would have to be remembered. */
-        *(unaligned32*)reply->tail = swap32(0x02040000 | SAFE_SEGMENT_BYTES);
-        reply->tail_bytes = 4;
-    } else if (back && work->options.has_timestamp) {
-        append_timestamp(reply, &work->options);
-    }
-
     const __u8 flags = flags_for(work, kind);
     const __u32 window = kind == ORDER_PLAIN_SYN ? packet->window : flags & TCP_RST ? 0 : 0xffff;
     const __u32 ports = (__u32)packet->source_port << 16 | packet->destination_port;
-    reply->tcp[0] = swap32(back ? ports << 16 | ports >> 16 : ports);
-    reply->tcp[1] = swap32(back ? order->seq : order->server_seq);
-    reply->tcp[2] = back ? swap32(order->ack) : 0;
-    reply->tcp[3] = swap32(segment_bytes(reply) / 4 << 28 | flags << 16 | window);
-    reply->tcp[4] = 0;
-    __u64 sum = sum_tcp_header(reply);
-    if (kind == ORDER_ANSWER)
-        sum += append_answer(reply, order->status, order->retry_after_s);
-    reply->segment_sum = fold(sum);
-    compose_ip(work, back);
+    __u64 sum = work->reply.tail_sum;
+    sum += put32(tcp, swap32(back ? ports << 16 | ports >> 16 : ports));
+    sum += put32(tcp + 1, swap32(back ? order->seq : order->server_seq));
+    sum += put32(tcp + 2, back ? swap32(order->ack) : 0);
+    sum += put32(tcp + 3, swap32(work->reply.header_bytes / 4 << 28 | flags << 16 | window));
+    return sum + put32(tcp + 4, 0);
+}
+
+/* Writes both headers, finished. */
+INLINE void compose_headers(const struct work* work, __u32 family, unaligned32* ip,
+                            unaligned32* tcp) {
+    const __u8 kind = work->order.kind;
+    const __u64 sum = compose_ip(work, goes_back(kind), family, ip) + compose_tcp(work, kind, tcp);
+    put32(tcp + 4, (__u16)~fold(sum));
 }
 
 INLINE void swap_link_addresses(__u8* link) {

@@ -39,8 +39,8 @@ INLINE __u32 cookie_for(__u64 flow_hash, __u64 epoch) {
 
 INLINE __u32* cookie_mark_of(const struct packet* packet) {
     struct cookie_sources* sources = only_element(&cookie_sources);
-    return unproven(sources ? &sources->epochs[hash_key(&packet->source, 0) % COOKIE_SOURCES]
-                            : NULL);
+    return unproven(
+        sources ? &sources->epochs[set_of(spread_key(&packet->source, 0), COOKIE_SOURCES)] : NULL);
 }
 
 INLINE __u32 issue_cookie(const struct work* work) {

@@ -44,10 +44,11 @@ INLINE __u64 recall_refusal(struct weir_cpu_window* window, const struct charge*
     return window->over_until_ns;
 }
 
+/* If work->charge was refused. */
 INLINE void remember_refusal(struct work* work, const struct weir_rule* rule) {
     const struct charge* charge = &work->charge;
     const __u64 generation = work->generation;
-    struct weir_cpu_window* window = cpu_window_of(charge);
+    struct weir_cpu_window* window = charge->refused_until_ns ? cpu_window_of(charge) : NULL;
     if (!window)
         return;
     const bool in_use = charge->now_ns < window->over_until_ns &&

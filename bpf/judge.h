@@ -52,12 +52,6 @@ INLINE bool take_result(struct work* work, const struct weir_rule* rule, __u32 i
     return true;
 }
 
-INLINE void spend_and_remember(struct work* work, struct weir_rule* rule) {
-    budget_spend(work, rule);
-    if (work->charge.refused_until_ns)
-        remember_refusal(work, rule);
-}
-
 STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset) {
     if (!work || !ruleset)
         return TRIAL_PASSED;
@@ -69,8 +63,10 @@ STAGE int try_packet_rule(struct work* work, struct weir_ruleset* ruleset) {
     prepare_charge(work, rule);
     struct weir_cpu_window* window = cpu_window_of(charge);
     charge->refused_until_ns = window ? recall_refusal(window, charge, work, work->generation) : 0;
-    if (!charge->refused_until_ns)
-        spend_and_remember(work, rule);
+    if (!charge->refused_until_ns) {
+        budget_spend(work, rule);
+        remember_refusal(work, rule);
+    }
     return trial_of(take_result(work, rule, index, true), &work->untried);
 }
 
@@ -85,7 +81,8 @@ STAGE int try_other_packet_rules(struct work* work, struct weir_ruleset* ruleset
 /* Returns whether one of the packet's rules that are `among` these refused. */
 INLINE bool judge_among(struct work* work, struct weir_ruleset* ruleset,
                         const struct weir_mask* among) {
-    if (!intersect(&work->untried, &work->rules, among))
+    if ((work->port_flags & WEIR_PORT_ONLY_REQUESTS) ||
+        !intersect(&work->untried, &work->rules, among))
         return false;
     const int trial = try_packet_rule(work, ruleset);
     return (trial == TRIAL_GOES_ON ? try_other_packet_rules(work, ruleset) : trial) ==
@@ -99,8 +96,7 @@ INLINE bool judge_packet(struct work* work, struct weir_ruleset* ruleset, bool o
     return judge_among(work, ruleset, rules);
 }
 
-/* A connection that is being answered is past the rules that
- * reject, but not past those that drop. */
+/* A connection that is being answered is past the rules that reject, but not those that drop. */
 INLINE bool judge_turned_away(struct work* work, struct weir_ruleset* ruleset) {
     return judge_among(work, ruleset, &ruleset->judging_turned_away);
 }

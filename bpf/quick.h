@@ -54,7 +54,10 @@ INLINE int try_lone_rule(const struct xdp_md* context, const struct plain_packet
         return UNDECIDED;
     work->charge = charge;
     work->generation = generation;
-    spend_and_remember(work, rule);
+    struct weir_budget_set* set = begin_spending(&work->charge);
+    if (MOSTLY(set))
+        end_spending(work, set, spend_in_set(work, rule, set));
+    remember_refusal(work, rule);
     return pass_or_drop(rule, work->charge.amount, work->charge.refused_until_ns);
 }
 

@@ -32,14 +32,16 @@ STAGE int write_skb(struct __sk_buff* context, struct work* work, enum order_kin
         return false;
     struct packet* packet = &work->packet;
     struct reply* reply = &work->reply;
-    compose(work, kind);
+    compose_tail(work, kind);
+    const __u16 pseudo_sum = fold(compose_ip(work, goes_back(kind), packet->family, reply->ip));
+    const __u16 segment_sum = fold(compose_tcp(work, kind, reply->tcp));
     const __u32 tcp_offset = packet->ip_offset + bare_ip_bytes(packet->family);
     const __u32 checksum = tcp_offset + TCP_CHECKSUM_OFFSET;
     /* The kernel skips the second sum in a packet whose checksum it will finish itself. */
     return resize_skb(context, packet, tcp_offset + segment_bytes(reply)) &&
            store_composed(context, AT_TC, work) &&
-           !bpf_l4_csum_replace(context, checksum, 0, reply->pseudo_sum, BPF_F_PSEUDO_HDR) &&
-           !bpf_l4_csum_replace(context, checksum, 0, reply->segment_sum, 0);
+           !bpf_l4_csum_replace(context, checksum, 0, pseudo_sum, BPF_F_PSEUDO_HDR) &&
+           !bpf_l4_csum_replace(context, checksum, 0, segment_sum, 0);
 }
 
 INLINE bool turn_round(struct __sk_buff* context, struct work* work) {

@@ -6,8 +6,8 @@
 #include "tickets.h"
 
 /* The tail often cannot grow at all, and the head always can. */
-INLINE bool resize_frame(struct xdp_md* context, __u32 bytes) {
-    const int growth = (int)(bytes - bpf_xdp_get_buff_len(context));
+INLINE bool resize_frame(struct xdp_md* context, const struct packet* packet, __u32 bytes) {
+    const int growth = (int)(bytes - packet->frame_bytes);
     if (!growth)
         return true;
     return (growth > 0 ? bpf_xdp_adjust_head(context, -growth)
@@ -24,7 +24,8 @@ STAGE int write_tagged_frame(struct xdp_md* context, struct work* work, __u32 by
         return false;
     if (goes_back(work->order.kind))
         swap_link_addresses(link);
-    return resize_frame(context, bytes) &&
+    compose_headers(work, work->packet.family, work->reply.ip, work->reply.tcp);
+    return resize_frame(context, &work->packet, bytes) &&
            store_bytes(context, AT_XDP, 0, link, link_bytes, MAX_LINK_BYTES) &&
            store_composed(context, AT_XDP, work);
 }
@@ -37,7 +38,7 @@ INLINE bool write_plain_frame(struct xdp_md* context, struct work* work, __u32 b
         return false;
     const __u64 first = raw64(data);
     const __u64 rest = raw64(data + ETH_ALEN);
-    if (!resize_frame(context, bytes))
+    if (!resize_frame(context, &work->packet, bytes))
         return false;
     data = (void*)(long)context->data;
     const __u8* end = (void*)(long)context->data_end;
@@ -49,14 +50,18 @@ INLINE bool write_plain_frame(struct xdp_md* context, struct work* work, __u32 b
         back ? (first & 0xffffffffffff) | (rest & 0xffffULL << 48) : rest;
 
     __u8* ip = data + ETH_HLEN;
+    __u8* tail = ip + IPV4_BYTES + TCP_BYTES;
     if (work->packet.family == WEIR_IPV4) {
-        copy_words(ip, reply->ip, IPV4_BYTES / 4);
-        copy_words(ip + IPV4_BYTES, reply->tcp, TCP_BYTES / 4);
-    } else if (ip + IPV6_BYTES + TCP_BYTES <= end) {
-        copy_words(ip, reply->ip, IPV6_BYTES / 4);
-        copy_words(ip + IPV6_BYTES, reply->tcp, TCP_BYTES / 4);
+        compose_headers(work, WEIR_IPV4, (unaligned32*)ip, (unaligned32*)(ip + IPV4_BYTES));
     } else {
-        return false;
+        tail = ip + IPV6_BYTES + TCP_BYTES;
+        if (tail > end)
+            return false;
+        compose_headers(work, WEIR_IPV6, (unaligned32*)ip, (unaligned32*)(ip + IPV6_BYTES));
+    }
+    if (reply->tail_bytes == 4 && tail + 4 <= end) {
+        put32((unaligned32*)tail, raw32(reply->tail));
+        return true;
     }
     return !reply->tail_bytes || store_bytes(context, AT_XDP, bytes - reply->tail_bytes,
                                              reply->tail, reply->tail_bytes, MAX_REPLY_TAIL);
@@ -74,8 +79,7 @@ STAGE int rewrite_at_xdp(struct xdp_md* context, struct work* work) {
     struct reply* reply = &work->reply;
     if (kind != ORDER_SYN_ACK)
         read_options(context, AT_XDP, work);
-    compose(work, kind);
-    reply->tcp[4] = (__u16)~fold(reply->pseudo_sum + reply->segment_sum);
+    compose_tail(work, kind);
     const __u32 bytes = packet->ip_offset + bare_ip_bytes(packet->family) + segment_bytes(reply);
     if (!(packet->ip_offset == ETH_HLEN ? write_plain_frame(context, work, bytes)
                                         : write_tagged_frame(context, work, bytes)))

@@ -37,6 +37,19 @@ INLINE bool find_spent_rule(struct work* work, struct weir_ruleset* ruleset,
     return (trial == TRIAL_GOES_ON ? peek_at_other_rules(work, ruleset) : trial) == TRIAL_REFUSED;
 }
 
+/* The charge that found the rule spent is still at hand, and mostly no rule comes before it. */
+INLINE void count_turned_away(struct work* work, struct weir_ruleset* ruleset) {
+    const __u32 spent = work->refusal.rule;
+    intersect(&work->untried, &work->rules, &ruleset->requests_by_address);
+    if (RARELY(take_first_rule(&work->untried) != (int)spent)) {
+        judge_unread(work, ruleset, SIGHT_ADDRESS, HEAR_SPEND);
+        return;
+    }
+    struct weir_rule* rule = rule_at(ruleset, spent);
+    budget_spend(work, rule);
+    take_result(work, rule, spent, true);
+}
+
 /*
  * Leaves in work->refusal the answer for a connection that was turned away. Its request is counted
  * if `is_first` and a requests rule is still spent; the other rules have counted its SYN.
@@ -54,10 +67,9 @@ STAGE int refuse_turned_away(struct work* work, struct weir_ruleset* ruleset, in
     }
     if (!is_first || ruleset->rules[work->refusal.rule].count != WEIR_REQUESTS)
         return 0;
+    count_turned_away(work, ruleset);
     if (is_opaque)
         judge_unread(work, ruleset, SIGHT_ADDRESS, HEAR_OPAQUE);
-    intersect(&work->untried, &work->rules, &ruleset->requests_by_address);
-    judge_request(work, ruleset, HEAR_SPEND);
     work->refusal.action = WEIR_REJECT;
     return 0;
 }

@@ -97,8 +97,8 @@ struct reply {
     __u8 tail[MAX_REPLY_TAIL]; /* Options, then the payload. */
     __u8 overrun[128];         /* Lets the verifier see that a masked index is in bounds. */
     __u32 tail_bytes;
-    __u32 pseudo_sum;
-    __u32 segment_sum;
+    __u32 header_bytes; /* TCP's, with its options. */
+    __u64 tail_sum;
 };
 
 struct work {

@@ -55,6 +55,7 @@ enum weir_port_flag {
     WEIR_PORT_REQUESTS = 1 << 0,
     WEIR_PORT_CONNECTIONS = 1 << 1,
     WEIR_PORT_REJECTS = 1 << 2,
+    WEIR_PORT_ONLY_REQUESTS = 1 << 3,
 };
 
 /* Ports that have the same rules share a class. Class 0 has none. */

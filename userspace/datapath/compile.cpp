@@ -68,7 +68,8 @@ class PortClasses {
         port_class.rules = to_mask(rules);
         port_class.flags = flag_if((rules & requests_).any(), WEIR_PORT_REQUESTS) |
                            flag_if((rules & connections_).any(), WEIR_PORT_CONNECTIONS) |
-                           flag_if((rules & rejecting_).any(), WEIR_PORT_REJECTS);
+                           flag_if((rules & rejecting_).any(), WEIR_PORT_REJECTS) |
+                           flag_if((rules & requests_) == rules, WEIR_PORT_ONLY_REQUESTS);
         port_class.lone_rule = lone_rule_of(rules);
         return static_cast<std::uint16_t>(number);
     }
