@@ -32,14 +32,17 @@ INLINE int turn_syn_away(struct xdp_md* context, struct work* work,
     return answer_syn(work);
 }
 
-STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
-                   int counts_requests) {
+INLINE bool has_requests_rule(const struct work* work, const struct weir_ruleset* ruleset) {
+    return any_of(&work->rules, &ruleset->by_count[WEIR_REQUESTS]);
+}
+
+STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset) {
     if (!work || !ruleset)
         return XDP_PASS;
     const bool is_repeat = repeats_passed_syn(work);
     const bool is_refused = judge_packet(work, ruleset, !is_repeat);
     const bool is_spent =
-        is_refused || ((work->port_flags & WEIR_PORT_REJECTS) && counts_requests &&
+        is_refused || ((work->port_flags & WEIR_PORT_REJECTS) &&
                        find_spent_rule(work, ruleset, &ruleset->limiting_requests_by_address));
     if (is_spent && work->refusal.action == WEIR_REJECT && !server_has_connection(work, is_repeat))
         return turn_syn_away(context, work, ruleset);
@@ -50,14 +53,13 @@ STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_rulese
         COUNT(syn_repeated);
     else
         note_passed_syn(work);
-    if (!counts_requests)
+    if (!has_requests_rule(work, ruleset))
         return XDP_PASS;
     COUNT(syn_seen);
     return make_syn_plain(context, work);
 }
 
-/* Egress would go on counting responses, which would be charged
- * if the client lost its exemption. */
+/* Egress would go on counting responses, to be charged if the client lost its exemption. */
 STAGE int stop_following(struct work* work) {
     struct flow* flow = work ? find_flow(hash_client_flow(&work->packet)) : NULL;
     if (flow && flow->fate != FATE_OPEN)
@@ -72,11 +74,10 @@ INLINE bool is_syn(const struct packet* packet) {
 }
 
 INLINE int take_tcp(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset) {
-    const bool counts_requests =
-        intersect(&work->untried, &work->rules, &ruleset->by_count[WEIR_REQUESTS]);
     work->flow_hash = hash_client_flow(&work->packet);
+    fetch_flow_index(work->flow_hash);
     if (is_syn(&work->packet))
-        return take_syn(context, work, ruleset, counts_requests);
+        return take_syn(context, work, ruleset);
     if (work->port_flags & WEIR_PORT_REJECTS) {
         if (acknowledges_cookie(work))
             return judge_turned_away(work, ruleset) ? XDP_DROP
@@ -91,7 +92,7 @@ INLINE int take_tcp(struct xdp_md* context, struct work* work, struct weir_rules
         return XDP_DROP;
     if (work->port_flags & WEIR_PORT_CONNECTIONS)
         note_connection_went_on(work);
-    if (counts_requests)
+    if (has_requests_rule(work, ruleset))
         return follow_client(context, work, ruleset);
     return work->port_flags & WEIR_PORT_REQUESTS ? stop_following(work) : XDP_PASS;
 }

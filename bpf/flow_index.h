@@ -26,3 +26,10 @@ struct {
 INLINE struct flow_index* flow_index_of(__u64 hash) {
     return element(&flow_indexes, set_of(hash, settings.flow_sets));
 }
+
+/* Starts the cache miss, so that the work until the line is needed is done meanwhile. */
+INLINE void fetch_flow_index(__u64 hash) {
+    const struct flow_index* index = flow_index_of(hash);
+    if (index)
+        (void)LOAD(index->cookie_note);
+}

@@ -76,9 +76,14 @@ STAGE int refuse_turned_away(struct work* work, struct weir_ruleset* ruleset, in
 
 /* A TLS ClientHello or the HTTP/2 preface, neither of which could read an answer. */
 INLINE bool starts_opaque(struct xdp_md* context, const struct packet* packet) {
+    const __u8* text = header_at((void*)(long)context->data, (void*)(long)context->data_end,
+                                 packet->payload_offset, 8);
     __u64 start = 0;
-    load_bytes(context, AT_XDP, packet->payload_offset, &start, smaller(packet->payload_bytes, 8),
-               8);
+    if (text && packet->payload_bytes >= 8)
+        start = raw64(text);
+    else
+        load_bytes(context, AT_XDP, packet->payload_offset, &start,
+                   smaller(packet->payload_bytes, 8), 8);
     return (start & 0xffff) == 0x0316 || start == 0x5448202a20495250; /* "PRI * HT" */
 }
 
