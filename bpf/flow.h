@@ -64,7 +64,6 @@ struct flow {
     __u32 refused_seq;
     __u32 refused_generation;
     __u32 client_acked;
-
     __u32 seen_s;
     __u16 status;
     __u8 fate;

@@ -1,7 +1,7 @@
 /* Reads one address of X-Forwarded-For, a byte at a time: IPv4 or IPv6, with or without a port. */
 #pragma once
 
-#include "http_framer.h"
+#include "text.h"
 
 enum address_flag {
     ADDRESS_BEGUN = 1 << 0,

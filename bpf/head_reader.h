@@ -2,6 +2,7 @@
 #pragma once
 
 #include "head_facts.h"
+#include "http_step.h"
 
 #define HEAD_BYTES_PER_STEP 32
 
@@ -210,8 +211,7 @@ STAGE int read_field_byte(struct head_facts* facts, struct weir_head_rules* rule
     return HEAD_NOTHING;
 }
 
-/* Digests a word of a value at once, if it holds nothing but
- * plain bytes. Returns whether it did. */
+/* Digests a word of a value at once, if it holds only plain bytes. Returns whether it did. */
 STAGE int read_value_word(struct head_facts* facts, struct http_text* text) {
     if (!facts || !text || text->at + 8 > text->end)
         return false;
@@ -268,7 +268,8 @@ STAGE int read_head_text(struct head_facts* facts, struct weir_head_rules* rules
                                                                            : HEAD_OTHER_LINE,
                        WEIR_HEADER);
             add_to_name(facts, c);
-        } else if (c >= 'A' && (state == HEAD_FIELD_NAME || state == HEAD_COOKIE_NAME)) {
+        } else if ((c >= 'A' || c == '-') &&
+                   (state == HEAD_FIELD_NAME || state == HEAD_COOKIE_NAME)) {
             add_to_name(facts, c);
         } else if (read_field_byte(facts, rules, c) == HEAD_ADDRESS) {
             return HEAD_ADDRESS;

@@ -4,11 +4,7 @@
  */
 #pragma once
 
-#include "compiler.h"
-
-#define TEXT_BYTES 1024
-#define BYTES_PER_STEP 20
-#define WORDS_PER_STEP 16
+#include "text.h"
 
 enum http_state {
     /* States that read every byte. */
@@ -63,12 +59,6 @@ struct http_framer {
     __u8 flags;
 };
 
-struct http_text {
-    __u32 at;
-    __u32 end;
-    __u8 bytes[TEXT_BYTES + 8]; /* A word may be read from the last byte on. */
-};
-
 #define WORD(a, b, c, d, e, f, g)                                                                  \
     ((__u64)(a) << 48 | (__u64)(b) << 40 | (__u64)(c) << 32 | (__u64)(d) << 24 |                   \
      (__u64)(e) << 16 | (__u64)(f) << 8 | (__u64)(g))
@@ -78,22 +68,6 @@ struct http_text {
 static const struct {
     __u8 version[8], chunked[8], length[32], coding[32];
 } HTTP_TEXTS = {"HTTP/1.", "chunked", "content-length:", "transfer-encoding:"};
-
-INLINE bool is_digit(__u8 c) { return (__u8)(c - '0') < 10; }
-INLINE bool is_blank(__u8 c) { return c == ' ' || c == '\t' || c == '\r'; }
-INLINE __u8 lower(__u8 c) { return (__u8)(c - 'A') < 26 ? c | 0x20 : c; }
-
-/* RFC 9110's tchar, as a bitmap of ASCII. */
-INLINE bool is_token(__u8 c) {
-    const __u64 half = c < 64 ? 0x03ff6cfa00000000ULL : 0x57ffffffc7fffffeULL;
-    return c < 128 && (half >> (c & 63) & 1);
-}
-
-INLINE int hex_value(__u8 c) {
-    if (is_digit(c))
-        return c - '0';
-    return (__u8)((c | 0x20) - 'a') < 6 ? (c | 0x20) - 'a' + 10 : -1;
-}
 
 INLINE enum http_event http_enter(struct http_framer* framer, enum http_state state) {
     framer->state = state;
@@ -293,7 +267,6 @@ INLINE enum http_event http_delimiter(struct http_framer* framer, __u8 c) {
     switch (framer->state) {
     case HTTP_TARGET:
         return c == ' ' ? http_enter(framer, HTTP_VERSION) : http_lacks_version(framer);
-
     case HTTP_CHUNK_EXTENSION:
         return http_chunk_line_ended(framer);
     case HTTP_CHUNK_END:
@@ -301,104 +274,6 @@ INLINE enum http_event http_delimiter(struct http_framer* framer, __u8 c) {
     default:
         return http_enter(framer, HTTP_TRAILER_START);
     }
-}
-
-/* Sets the top bit of the first byte that equals `c`. Bytes after that one may be set wrongly. */
-INLINE __u64 bytes_equal(__u64 word, __u8 c) {
-    const __u64 difference = word ^ (ONES * c);
-    return (difference - ONES) & ~difference & (ONES << 7);
-}
-
-/* BPF has no instruction that counts trailing zeros. */
-INLINE __u32 first_marked_byte(__u64 marks) {
-    return (((marks & -marks) >> 7) * 0x0001020304050607ULL) >> 56;
-}
-
-INLINE __u32 text_index(__u32 at) {
-    OPAQUE(at);
-    return at & (TEXT_BYTES - 1);
-}
-
-/* Moves toward the next LF, `one` or `other`, eight bytes at a time. Returns it once passed, else
- * -1. */
-INLINE int text_seek(struct http_text* text, __u8 one, __u8 other) {
-    const __u32 end = text->end;
-    __u32 at = text->at;
-    for (int words = 0; words < WORDS_PER_STEP && at < end; words++, at += 8) {
-        const __u64 word = raw64(text->bytes + text_index(at));
-        const __u64 marks =
-            bytes_equal(word, '\n') | bytes_equal(word, one) | bytes_equal(word, other);
-        if (!marks)
-            continue;
-        at += first_marked_byte(marks);
-        if (at >= end)
-            break;
-        text->at = at + 1;
-        return text->bytes[text_index(at)];
-    }
-    text->at = smaller(at, end);
-    return -1;
-}
-
-#define FRAMING_FIELDS 0
-#define WORDS_PER_SKIP 64
-
-/* `initials` has bit n for a first byte that is n modulo 32, or is FRAMING_FIELDS. */
-INLINE bool may_matter(__u64 line_start, __u32 initials) {
-    if ((__u8)line_start <= ' ')
-        return true;
-    if (initials != FRAMING_FIELDS)
-        return initials >> (line_start & 31) & 1;
-    const __u64 folded = line_start | ONES * 0x20;
-    return folded == raw64(HTTP_TEXTS.length) || folded == raw64(HTTP_TEXTS.coding);
-}
-
-/* Leaves this line and those after it that cannot matter. Returns whether it stops at a line's
- * start. */
-STAGE int text_skip_lines(struct http_text* text, __u32 initials) {
-    if (!text)
-        return false;
-    const __u32 end = text->end;
-    __u32 at = text->at;
-    for (int words = 0; words < WORDS_PER_SKIP && at < end; words++) {
-        const __u64 marks = bytes_equal(raw64(text->bytes + text_index(at)), '\n');
-        if (!marks) {
-            at += 8;
-            continue;
-        }
-        at += first_marked_byte(marks) + 1;
-        if (at <= end &&
-            (at + 8 > end || may_matter(raw64(text->bytes + text_index(at)), initials))) {
-            text->at = at;
-            return true;
-        }
-    }
-    text->at = smaller(at, end);
-    return false;
-}
-
-/* Reads at least one byte, and stops at an event or a body. Needs text, and `skip` at zero. */
-STAGE int http_step(struct http_framer* framer, struct http_text* text) {
-    if (!framer || !text)
-        return HTTP_NOT_HTTP;
-    for (int bytes = 0; bytes < BYTES_PER_STEP; bytes++) {
-        const __u8 state = LOAD(framer->state);
-        if (state >= HTTP_TARGET)
-            break;
-        const __u32 at = LOAD(text->at);
-        text->at = at + 1;
-        const enum http_event event = http_byte(framer, state, text->bytes[text_index(at)]);
-        if (event != HTTP_NOTHING || LOAD(framer->skip) || LOAD(text->at) >= LOAD(text->end))
-            return event;
-    }
-    const __u8 state = LOAD(framer->state);
-    if (state < HTTP_TARGET)
-        return HTTP_NOTHING;
-    if (state == HTTP_REST_OF_LINE)
-        return text_skip_lines(text, FRAMING_FIELDS) ? http_enter(framer, HTTP_FIELD_START)
-                                                     : HTTP_NOTHING;
-    const int delimiter = text_seek(text, '\n', state == HTTP_TARGET ? ' ' : '\n');
-    return delimiter < 0 ? HTTP_NOTHING : http_delimiter(framer, delimiter);
 }
 
 /* False if the head does not say where the body ends; the framer is then lost. */

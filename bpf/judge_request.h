@@ -38,8 +38,7 @@ STAGE int write_label(void) {
     return (int)bpf_map_update_elem(&labels, &work->charge.id.words[1], label, BPF_ANY);
 }
 
-/* Leaves the digest of the rule's key in work->request. Returns
- * what the request is counted under. */
+/* Leaves the key's digest in work->request. Returns what the request is counted under. */
 STAGE int digest_key(struct work* work, struct weir_ruleset* ruleset, __u32 index) {
     if (!work || !ruleset)
         return UNDER_ADDRESS;
@@ -140,12 +139,18 @@ STAGE int hear_next_rule(struct work* work, struct weir_ruleset* ruleset, enum h
     return trial_of(hear_rule(work, ruleset, index, hearing), &work->untried);
 }
 
-/* Returns whether a rule refused; work->refusal then says how. */
-STAGE int judge_request(struct work* work, struct weir_ruleset* ruleset, enum hearing hearing) {
+STAGE int hear_other_rules(struct work* work, struct weir_ruleset* ruleset, enum hearing hearing) {
     int trial = TRIAL_GOES_ON;
-    for (int tried = 0; tried < WEIR_MAX_RULES && trial == TRIAL_GOES_ON; tried++)
+    for (int tried = 1; tried < WEIR_MAX_RULES && trial == TRIAL_GOES_ON; tried++)
         trial = hear_next_rule(work, ruleset, hearing);
-    return trial == TRIAL_REFUSED;
+    return trial;
+}
+
+/* Returns whether a rule refused; work->refusal then says how. */
+INLINE bool judge_request(struct work* work, struct weir_ruleset* ruleset, enum hearing hearing) {
+    const int trial = hear_next_rule(work, ruleset, hearing);
+    return (trial == TRIAL_GOES_ON ? hear_other_rules(work, ruleset, hearing) : trial) ==
+           TRIAL_REFUSED;
 }
 
 /* For a request whose head weir has not read. */

@@ -38,23 +38,28 @@ INLINE __u32 reading_offset(const struct work* work) {
     return work->reading.loaded - (work->text.end - work->text.at);
 }
 
-/* Skips what the framer does not want, and returns whether there is text for it. */
+/* Skips what the framer does not want. Returns whether the segment has any more. */
+INLINE bool skip_body(struct work* work, struct http_framer* framer) {
+    struct http_text* text = &work->text;
+    const __u32 in_text = smaller(framer->skip, text->end - text->at);
+    const __u32 left = work->packet.payload_bytes - work->reading.loaded;
+    const __u32 beyond = smaller(framer->skip - in_text, left);
+    text->at += in_text;
+    work->reading.loaded += beyond;
+    framer->skip -= in_text + beyond;
+    return text->at < text->end || beyond < left;
+}
+
+/* Returns whether there is text for the framer. */
 INLINE bool refill_text(void* context, enum hook hook, struct work* work,
                         struct http_framer* framer) {
     struct http_text* text = &work->text;
-    if (!framer->skip && text->at < text->end)
+    if (framer->skip)
+        skip_body(work, framer);
+    if (LOAD(text->at) < LOAD(text->end))
         return true;
-    const __u32 in_text = smaller(framer->skip, text->end - text->at);
-    text->at += in_text;
-    framer->skip -= in_text;
-    if (text->at < text->end)
-        return true;
-
-    const __u32 left = work->packet.payload_bytes - work->reading.loaded;
-    const __u32 skipped = smaller(framer->skip, left);
-    const __u32 offset = work->reading.loaded + skipped;
-    const __u32 bytes = smaller(left - skipped, TEXT_BYTES);
-    framer->skip -= skipped;
+    const __u32 offset = work->reading.loaded;
+    const __u32 bytes = smaller(work->packet.payload_bytes - offset, TEXT_BYTES);
     work->reading.loaded = offset + bytes;
     text->at = 0;
     text->end = bytes;

@@ -107,8 +107,7 @@ INLINE void begin_catching_up(struct work* work, enum http_event event) {
     work->text.at = reading->head_at;
 }
 
-/* Returns the framer's next event, with the facts up to date if
- * it ends a head. Or -1 at the end. */
+/* Returns the framer's next event, or -1 at the end. When a head ends, its facts are up to date. */
 STAGE int next_request_event(struct xdp_md* context, struct work* work,
                              struct weir_ruleset* ruleset) {
     if (!work || !ruleset)
@@ -162,7 +161,7 @@ INLINE int read_request_text(struct xdp_md* context, struct work* work,
         http_begin_body(&client->framer);
     }
     if (client->framer.state != HTTP_LOST)
-        return GO_ON;
+        return event != HTTP_HEAD_ENDED || skip_body(work, &client->framer) ? GO_ON : STOP;
     if (client->mode == FLOW_FRAMED)
         lose_place(client, flow);
     return STOP;
@@ -214,7 +213,8 @@ INLINE void read_segment(struct request_loop* loop, enum purpose purpose) {
         restore_open_head(loop->ruleset->head.name_seed);
     start_reading(work,
                   smaller(loop->flow->client.next - work->packet.seq, work->packet.payload_bytes));
-    bpf_loop(MAX_STEPS, request_step, loop, 0);
+    if (!work->reading.client.framer.skip || skip_body(work, &work->reading.client.framer))
+        bpf_loop(MAX_STEPS, request_step, loop, 0);
 }
 
 /* Returns whether the segment is refused. If not, work->reading.client is the flow's next state. */

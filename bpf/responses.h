@@ -62,6 +62,11 @@ INLINE void check_for_body(void* context, enum hook hook, struct work* work) {
     }
 }
 
+INLINE bool has_more_to_read(struct work* work) {
+    struct server_side* server = &work->reading.server;
+    return (server->flags & SERVER_MAYBE_BODILESS) || skip_body(work, &server->framer);
+}
+
 INLINE int read_response_text(void* context, enum hook hook, struct work* work) {
     struct server_side* server = &work->reading.server;
     if (server->flags & SERVER_MAYBE_BODILESS)
@@ -70,7 +75,9 @@ INLINE int read_response_text(void* context, enum hook hook, struct work* work) 
         return STOP;
     switch (http_step(&server->framer, &work->text)) {
     case HTTP_HEAD_ENDED:
-        return take_response_head(server, &work->reading.client);
+        return take_response_head(server, &work->reading.client) == GO_ON && has_more_to_read(work)
+                   ? GO_ON
+                   : STOP;
     case HTTP_NOT_HTTP:
         if (work->reading.client.mode == FLOW_OPAQUE)
             server->flags |= SERVER_TUNNEL;
@@ -113,7 +120,7 @@ STAGE int begin_response_segment(struct work* work, struct flow* flow) {
         http_await_message(framer);
     }
     start_reading(work, hole < 0 ? smaller(-hole, work->packet.payload_bytes) : 0);
-    return true;
+    return has_more_to_read(work);
 }
 
 INLINE void read_responses(void* context, enum hook hook, struct work* work, struct flow* flow) {

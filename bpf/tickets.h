@@ -6,6 +6,7 @@
 #pragma once
 
 #include "hash.h"
+#include "plain_packet.h"
 #include "work.h"
 
 #define TICKETS 16384
@@ -41,6 +42,18 @@ INLINE bool issue_ticket(struct xdp_md* context, struct work* work) {
     __u8 flags = TICKET_FLAGS;
     return !bpf_xdp_store_bytes(context, tcp + TCP_SEQ_OFFSET, &ticket, sizeof(ticket)) &&
            !bpf_xdp_store_bytes(context, tcp + TCP_FLAGS_OFFSET, &flags, sizeof(flags));
+}
+
+/* Spares nearly every packet the parser. A raw IP packet that is misread here goes on, void. */
+INLINE bool plainly_lacks_ticket(const struct __sk_buff* context) {
+    const __u8* data = (void*)(long)context->data;
+    const __u8* end = (void*)(long)context->data_end;
+    struct plain_packet plain;
+    if (!find_plain_ipv4(data, end, context->len, &plain) &&
+        !find_plain_ipv6(data, end, context->len, &plain))
+        return false;
+    return plain.protocol != WEIR_TCP || (plain.transport + TCP_BYTES <= end &&
+                                          plain.transport[TCP_FLAGS_OFFSET] != TICKET_FLAGS);
 }
 
 INLINE bool redeem_ticket(struct work* work) {

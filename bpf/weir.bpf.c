@@ -111,6 +111,8 @@ INLINE struct work* begin_at_tc(struct __sk_buff* context, const struct weir_rul
 
 SEC("tc")
 int weir_ingress(struct __sk_buff* context) {
+    if (MOSTLY(plainly_lacks_ticket(context)))
+        return TC_ACT_UNSPEC;
     const struct weir_ruleset* ruleset = current_ruleset();
     struct work* work = ruleset ? begin_at_tc(context, ruleset) : NULL;
     return work && redeem_ticket(work) ? rewrite_at_tc(context, work) : TC_ACT_UNSPEC;

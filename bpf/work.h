@@ -38,7 +38,6 @@ struct refusal {
 
 /* One request on its way through the rules. */
 struct request {
-
     struct weir_mask matched;
     struct weir_mask excepted;
     __u64 host_hash;
