@@ -16,8 +16,7 @@
 #define LOAD(x) (*(const volatile __typeof__(x)*)&(x))
 #define STORE(x, value) (*(volatile __typeof__(x)*)&(x) = (value))
 
-/* Hides a value from the optimiser, which otherwise drops or moves
- * bounds that the verifier needs. */
+/* Hides a value from the optimiser, which would drop or move bounds that the verifier needs. */
 #define OPAQUE(x) __asm__ volatile("" : "+r"(x))
 
 #define MOSTLY(condition) __builtin_expect(!!(condition), 1)

@@ -100,8 +100,9 @@ STAGE int match_subject(struct work* work, struct weir_ruleset* ruleset,
     return 0;
 }
 
-/* The last address that is not a trusted proxy is the client. What
- * follows a bad one is no better. */
+/*
+ * The last address that is not a trusted proxy is the client. What follows a bad one is no better.
+ */
 STAGE int take_forwarded_address(struct work* work, struct weir_ruleset* ruleset) {
     if (!work || !ruleset)
         return 0;
@@ -152,8 +153,10 @@ STAGE int place_proxied_client(struct work* work, struct weir_ruleset* ruleset, 
     return true;
 }
 
-/* Leaves in work->untried the rules that the request must face. Returns whether its client is
- * banned. */
+/*
+ * Leaves in work->untried the rules that the request must face. Returns whether its client is
+ * banned.
+ */
 STAGE int select_rules(struct work* work, struct weir_ruleset* ruleset, enum sight sight,
                        int is_counted) {
     if (!work || !ruleset)

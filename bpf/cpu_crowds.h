@@ -7,8 +7,10 @@
 
 #include "budget.h"
 
-/* After this long a group's counts go to the shared table, which also learns when they were
- * refused. */
+/*
+ * After this long a group's counts go to the shared table, which also learns when they were
+ * refused.
+ */
 #define MAX_CROWD_NS (16 * SECOND_NS)
 
 struct {

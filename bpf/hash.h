@@ -18,8 +18,10 @@ INLINE __u64 hash_key(const struct weir_address* id, __u32 scope) {
     return stir(stir(first + second * 3) ^ settings.secret[2]);
 }
 
-/* For a CPU's own tables, where a collision only sends a key on to the shared one. Use the top
- * bits. */
+/*
+ * For a CPU's own tables, where a collision only sends a key on to the shared one. Use the top
+ * bits.
+ */
 INLINE __u64 spread_key(const struct weir_address* id, __u32 scope) {
     return (stir(id->words[0] ^ settings.secret[1]) + id->words[1] + scope) * GOLDEN_RATIO;
 }

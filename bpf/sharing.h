@@ -46,8 +46,9 @@ STAGE int share_spending(struct work* work, struct weir_slot* slot, struct weir_
         if (!bpf_ringbuf_output(&urgent_keys, &key, sizeof(key), 0))
             slot->unshared |= WEIR_QUEUED_URGENT;
     } else if (!(slot->unshared & WEIR_QUEUED_ROUTINE) && work->routine_full_tick != work->tick) {
-        /* A full queue is left alone for a tick, or every CPU of a
-         * flood would fight for its lock. */
+        /*
+         * A full queue is left alone for a tick, or every CPU of a flood would fight for its lock.
+         */
         if (bpf_ringbuf_output(&routine_keys, &key, sizeof(key), 0))
             work->routine_full_tick = work->tick;
         else

@@ -86,8 +86,7 @@ struct {
     __array(values, int(struct xdp_md*));
 } pipeline SEC(".maps") = {.values = {weir_pipeline}};
 
-/* What is attached. A program of its own, so that it keeps its registers and the pipeline its
- * stack. */
+/* What is attached. Kept apart, so that it has its registers and the pipeline its stack. */
 SEC("xdp.frags")
 int weir_xdp(struct xdp_md* context) {
     const int verdict = decide_quickly(context);

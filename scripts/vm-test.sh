@@ -13,7 +13,8 @@ unpack_kernel() {
     local directory=build/kernels/$1 package
     [[ ! -e $directory/complete ]] || return 0
     apt-get -qq update
-    package=$(apt-cache pkgnames "linux-image-$1." | grep -E '[0-9]-cloud-amd64$' | sort -V | tail -n 1)
+    package=$(apt-cache pkgnames "linux-image-$1." | grep -E '[0-9]-cloud-amd64$' | sort -V | tail -n 1) ||
+        { echo "Debian has no cloud kernel of the series $1" >&2 && exit 1; }
     rm -rf "$directory"
     mkdir -p "$directory"
     (cd "$directory" && apt-get -qq -o APT::Sandbox::User=root download "$package" && dpkg-deb -x ./*.deb . && rm ./*.deb)
@@ -25,9 +26,11 @@ unpack_kernel() {
 prepare_package_test() {
     install_packages e2fsprogs mmdebstrap
     rm -rf build/vm-packages
-    cmake -B build -DWEIR_CLANG=clang-19
-    scripts/package.sh -D CPACK_DEBIAN_PACKAGE_VERSION=2 -B build/vm-packages
-    cmake -B build -U WEIR_CLANG
+    (
+        trap 'cmake -B build -U WEIR_CLANG' EXIT
+        cmake -B build -DWEIR_CLANG=clang-19
+        scripts/package.sh -D CPACK_DEBIAN_PACKAGE_VERSION=2 -B build/vm-packages
+    )
     scripts/package.sh -D CPACK_DEBIAN_PACKAGE_VERSION=1 -B build/vm-packages
     local depends
     depends=$(dpkg-deb -f build/vm-packages/weir_1_*.deb Depends | sed 's/([^)]*)//g')

@@ -83,8 +83,9 @@ WEIR_ASSERT_SIZE(weir_cpu_window, 64);
 #define WEIR_CROWDS_PER_PAGE 512
 #define WEIR_CROWD_TIME_BITS 40
 
-/* A group of IPv4 keys that one CPU knows to be over one rule's
- * limit. Times are in a rank's units. */
+/*
+ * A group of IPv4 keys that one CPU knows to be over one rule's limit. Times are in a rank's units.
+ */
 struct weir_crowd {
     __u64 stamp;    /* A generation, above the time until which all of them are over. */
     __u32 last_end; /* From then until the last of their windows ends. */

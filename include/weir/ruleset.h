@@ -93,8 +93,9 @@ struct weir_ruleset {
     struct weir_mask judging_packets;
     struct weir_mask judging_syns;
     struct weir_mask judging_turned_away;
-    /* Rules that need nothing but the address can say at a SYN
-     * that its request would be refused. */
+    /*
+     * Rules that need nothing but the address can say at a SYN that its request would be refused.
+     */
     struct weir_mask limiting_requests_by_address;
     struct weir_mask rejecting_by_address;
     struct weir_mask requests_by_address;

@@ -46,6 +46,7 @@ TEST(Framing, CountsTheSameWhereverAStreamIsCut) {
              "") +
              get,
          2},
+        {"a CR for the hyphen", post("Content\rLength: 32", "") + get, 2},
         {"chunks",
          post("Transfer-Encoding: chunked", chunk(get) + "00A;x=y\r\n0123456789\r\n0\r\n\r\n") +
              get,

@@ -24,6 +24,15 @@ std::size_t reset(Gateway& gateway, const char* network) {
         .size();
 }
 
+TEST(Bans, GivenTogetherEndAsTheLastSays) {
+    Gateway gateway(udp_rule("limit = 9"));
+    const Engine& engine = gateway.sandbox().engine();
+    write_overrides(engine, {{client, true, 1h}, {client, false, 0s}});
+    EXPECT_TRUE(read_overrides(engine).empty());
+    write_overrides(engine, {{client, false, 0s}, {client, true, 1h}});
+    EXPECT_EQ(gateway.pass_of(2), 0);
+}
+
 TEST(Observe, RefusesNothingAndLeavesLaterRulesTheirSay) {
     Gateway gateway(udp_rule("limit = 1\naction = 'observe'") + udp_rule("name = 'b'\nlimit = 4"));
     EXPECT_EQ(gateway.pass_of(6), 4);

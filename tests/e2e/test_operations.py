@@ -1,9 +1,13 @@
 """check, reset, bans, and the ways to see what is going on."""
 
+import fcntl
 import json
+import os
+import re
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -202,3 +206,21 @@ def test_the_service_keeps_trying_to_follow_an_apply(site):
     eventually(lambda: "in use" in service.log.read_text())
     squatter.close()
     eventually(lambda: "weir_passed_total" in scrape(site))
+
+
+def test_a_signal_does_not_end_the_wait_for_another_command(site):
+    service = site.weir.run(rule(1))
+    lock = os.open(site.weir.pins, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    eventually(lambda: re.search(rf"-> FLOCK .* {service.pid} ", Path("/proc/locks").read_text()))
+    service.terminate()
+    time.sleep(0.2)
+    os.close(lock)
+    assert (service.wait(10), "Interrupted" in service.log.read_text()) == (0, False)
+    site.weir("status", exits=3)
+
+
+def test_no_ban_is_said_to_hold_on_a_trusted_proxy(site):
+    site.weir.apply(rule(1), trusted_proxies=[CLIENT])
+    site.weir("ban", "10.1.0.0/24", "--for", "1h")
+    assert ["still banned" in site.weir("reset", each).stdout for each in (CLIENT, NEIGHBOUR)] == [False, True]

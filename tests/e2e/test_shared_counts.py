@@ -1,5 +1,6 @@
 """One budget for the whole fleet."""
 
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lab.fleet import Datagrams, Fleet
-from lab.flood import forge
+from lab.flood import FIRST_SOURCE, Forger
 from lab.nodes import eventually
 from lab.site import CLIENT, NEIGHBOUR
 from lab.weir import BINARY, rule
@@ -167,7 +168,7 @@ def test_an_offender_is_shared_through_a_flood_that_is_not(fleet):
     a, b = fleet.sites
     near, far = Datagrams(a), Datagrams(b)
     with ThreadPoolExecutor() as pool:
-        flood = pool.submit(forge, a, 300_000)
+        flood = pool.submit(Forger(a).send, range(FIRST_SOURCE, FIRST_SOURCE + 300_000))
         eventually(lambda: a.weir.rule()["passed"] > 30_000)
         for _ in range(6):
             near.passes()
@@ -202,3 +203,15 @@ def test_counts_under_a_rule_that_was_just_applied_are_shared(fleet):
     a.weir.apply(rule(5, "new", shared=True), fleet.table(a), capacity=10_000)
     a.statuses(2)
     fleet.await_total(2)
+
+
+def test_a_wide_reset_sends_redis_only_the_shared_keys(fleet):
+    fleet.start_all(rule(1, shared=True, window="1h"), rule(5, "own", [53], "1h", protocol="udp"))
+    a, b = fleet.sites
+    Forger(a).send(range(FIRST_SOURCE, FIRST_SOURCE + 5000))
+    a.ask()
+    fleet.await_total(1)
+    fleet.redis("config", "resetstat")
+    a.weir("reset", "0.0.0.0/0")
+    assert int(re.search(r"cmdstat_del:calls=(\d+)", fleet.redis("info", "commandstats"))[1]) < 5
+    eventually(lambda: b.weir.rule()["top"] == [])

@@ -1,5 +1,7 @@
-/* libFuzzer's target for the packet parser, the HTTP framer and the head reader, compiled for the
- * host. */
+/*
+ * libFuzzer's target for the packet parser, the HTTP framer and the head reader, compiled for the
+ * host.
+ */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

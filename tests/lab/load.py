@@ -24,29 +24,24 @@ function done(summary, latency)
 end
 """
 
+CLIENT_CPU = 0
+
 Load = collections.namedtuple("Load", "requests rate p99_us")
 
 
 def wrk_command(node, url, seconds, connections=16, headers=()):
-    return [
-        "taskset",
-        "--cpu-list",
-        0,
-        "wrk",
-        "-t1",
-        f"-c{connections}",
-        f"-d{seconds}s",
-        "-s",
-        node.file("count.lua", SCRIPT),
-        *(word for header in headers for word in ("-H", header)),
-        url,
-    ]
+    script = node.home / "count.lua"
+    if not script.exists():  # Another wrk may be reading it.
+        script.write_text(SCRIPT)
+    return ["taskset", "--cpu-list", CLIENT_CPU, "wrk", "-t1", f"-c{connections}", f"-d{seconds}s",
+            "-s", script, *(word for header in headers for word in ("-H", header)), url]
 
 
-def read_load(output, status):
+def read_load(output, status, others=0):
+    """Fails if more than `others` responses had another status."""
     result = json.loads(output.splitlines()[-1])
     requests = sum(result["statuses"].values())
-    assert list(result["statuses"]) == [str(status)], result
+    assert requests - result["statuses"][str(status)] <= others, result
     return Load(requests, requests / result["seconds"], result["p99_us"])
 
 

@@ -83,6 +83,13 @@ class Site:
         self.gateway.do("ethtool -L wan rx 1",
                         "unshare --mount sh -c 'mount -t sysfs lab /sys && echo 1 > /sys/class/net/wan/threaded'")
 
+    def route_from(self, source, number):
+        """Returns another address of the server, which the client reaches from `source` without being told."""
+        address = f"10.1.1.{number}"
+        self.gateway.do(f"ip address add {address}/32 dev wan")
+        self.client.do(f"ip address replace {source}/16 dev up0", f"ip route add {address} dev up0 src {source}")
+        return address
+
     def add_far_client(self):
         """Makes the client a router, with another client behind it at 10.2.0.2."""
         far = Node(self.cleanup)

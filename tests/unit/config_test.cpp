@@ -145,6 +145,16 @@ TEST(Differences, NameEachChange) {
     EXPECT_TRUE(differences(after, after).empty());
 }
 
+TEST(Differences, DoNotClaimToAddOrRemoveWhatOnlyMoved) {
+    const auto with = [](const std::string& methods) {
+        return config_of(web_rule("limit = 1\nmethods = [" + methods + "]"));
+    };
+    const auto lines =
+        differences(with("'A', 'B', 'C', 'D', 'E'"), with("'E', 'D', 'C', 'B', 'A'"));
+    ASSERT_EQ(lines.size(), 1);
+    EXPECT_TRUE(lines[0].ends_with("the same values, listed otherwise")) << lines[0];
+}
+
 TEST(Cautions, NameOpaquePortsAndForgeablePenalties) {
     EXPECT_TRUE(cautions(config_of(web_rule("limit = 1\npenalty = 9"))).empty());
     EXPECT_EQ(cautions(config_of(web_rule("limit = 1\nports = '400-500'"))).size(), 1);

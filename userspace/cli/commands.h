@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/read.h"
-#include "service/service.h"
+#include "datapath/apply.h"
 
 namespace weir {
 

@@ -10,7 +10,7 @@ void detach_command(const Arguments& arguments) {
         was_attached = pins.find_running() || pins.has_engine();
         pins.remove_all();
     } catch (const NotAttached&) {
-        was_attached = false;
+        // Detaching twice is no error.
     }
     print_result(was_attached ? "Detached.\n" : "Nothing was attached.\n");
 }

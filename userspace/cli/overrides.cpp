@@ -20,8 +20,7 @@ Running write_here(const Arguments& arguments, const Override& wanted) {
     write_overrides(running.engine, {wanted});
 
     const std::string network = to_string(wanted.network);
-    if (wanted.is_ban && (any_contains(policy.allow, wanted.network) ||
-                          any_contains(policy.trusted_proxies, wanted.network)))
+    if (wanted.is_ban && policy.exempts(wanted.network))
         print_cautions({fmt::format("{} is in `allow` or `trusted_proxies`, which no ban overrides",
                                     network)});
     if (wanted.left > Duration::zero()) {

@@ -58,13 +58,20 @@ unsigned Rule::prefix_for(const Network& address) const {
     if (address.family == Family::ipv4)
         return ipv4_prefix;
     // A /64 would make one client of all mapped addresses.
-    return address.is_mapped() ? 96 + ipv4_prefix : ipv6_prefix;
+    return address.is_mapped() ? mapped_prefix_bits + ipv4_prefix : ipv6_prefix;
 }
 
-bool Rule::keeps_counts_of(const Rule& other) const {
-    return name == other.name && count == other.count && algorithm == other.algorithm &&
-           window == other.window && std::ranges::is_permutation(key, other.key) &&
-           ipv4_prefix == other.ipv4_prefix && ipv6_prefix == other.ipv6_prefix;
+std::string Rule::counts_identity() const {
+    std::vector<std::string> parts;
+    std::ranges::transform(key, std::back_inserter(parts),
+                           [](const KeyPart& part) { return to_string(part); });
+    std::ranges::sort(parts);
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", name, name_of(count), name_of(algorithm),
+                       window.count(), ipv4_prefix, ipv6_prefix, fmt::join(parts, " "));
+}
+
+bool Policy::exempts(const Network& network) const {
+    return any_contains(allow, network) || any_contains(trusted_proxies, network);
 }
 
 std::size_t find_rule(const Policy& policy, std::string_view name) {

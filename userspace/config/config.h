@@ -124,7 +124,8 @@ struct Rule {
     /// How many bits of this address make one client.
     [[nodiscard]] unsigned prefix_for(const Network& address) const;
     /// Whether counts that were made under `other` mean the same under this rule.
-    [[nodiscard]] bool keeps_counts_of(const Rule& other) const;
+    /// A rule keeps its counts while this stays the same. Its digest names them in Redis.
+    [[nodiscard]] std::string counts_identity() const;
 
     bool operator==(const Rule&) const = default;
 };
@@ -137,6 +138,9 @@ struct Policy {
 
     /// The different headers, cookies and arguments in the keys, in order.
     [[nodiscard]] std::vector<KeyPart> fields() const;
+
+    /// From every count and ban.
+    [[nodiscard]] bool exempts(const Network& network) const;
 
     bool operator==(const Policy&) const = default;
 };

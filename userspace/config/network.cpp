@@ -11,7 +11,6 @@
 namespace weir {
 namespace {
 
-constexpr unsigned mapped_prefix_bits = 96;
 constexpr Network mapped_addresses{
     Family::ipv6, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}, mapped_prefix_bits};
 

@@ -8,6 +8,9 @@
 
 namespace weir {
 
+/// What comes before the IPv4 address in an IPv4-mapped IPv6 one.
+constexpr unsigned mapped_prefix_bits = 96;
+
 enum class Family : std::uint8_t { ipv4, ipv6 };
 
 constexpr unsigned address_bits(Family family) { return family == Family::ipv4 ? 32 : 128; }

@@ -9,13 +9,6 @@
 namespace weir {
 namespace {
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-    return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
-        return std::isalnum(c) != 0 ||
-               punctuation.find(static_cast<char>(c)) != std::string_view::npos;
-    });
-}
-
 constexpr std::string_view token_punctuation = "!#$%&'*+-.^_`|~";
 
 void require_at_most(std::size_t bytes, std::string_view text) {

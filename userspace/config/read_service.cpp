@@ -50,7 +50,7 @@ FleetConfig read_fleet(const toml::table& table, Purpose purpose) {
     } catch (const UsageError& error) {
         reader.fail("redis", error.what());
     }
-    if (!is_node_name(fleet.node))
+    if (!is_made_of(fleet.node, ".-_") || fleet.node.size() > 64)
         reader.fail("node",
                     quote(fleet.node) +
                         " will not do; use up to 64 letters, digits, dots, dashes and underscores");

@@ -47,11 +47,4 @@ std::string to_string(const RedisAddress& address) {
     return fmt::format("{}:{}", address.host, address.port);
 }
 
-bool is_node_name(std::string_view name) {
-    return !name.empty() && name.size() <= 64 &&
-           std::all_of(name.begin(), name.end(), [](unsigned char c) {
-               return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
-           });
-}
-
 } // namespace weir

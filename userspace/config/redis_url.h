@@ -23,6 +23,4 @@ RedisAddress parse_redis_url(std::string_view url);
 /// The host and the port.
 std::string to_string(const RedisAddress& address);
 
-bool is_node_name(std::string_view name);
-
 } // namespace weir

@@ -105,4 +105,11 @@ std::string read_file(const std::filesystem::path& path, std::size_t most_mebiby
     return content;
 }
 
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+    return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
+        return std::isalnum(c) != 0 ||
+               punctuation.find(static_cast<char>(c)) != std::string_view::npos;
+    });
+}
+
 } // namespace weir

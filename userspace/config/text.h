@@ -36,4 +36,7 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 /// Throws UsageError if the file cannot be read or holds more than `most_mebibytes`.
 std::string read_file(const std::filesystem::path& path, std::size_t most_mebibytes);
 
+/// Whether the text is one or more letters, digits and marks of this punctuation.
+bool is_made_of(std::string_view text, std::string_view punctuation);
+
 } // namespace weir

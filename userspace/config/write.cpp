@@ -52,8 +52,11 @@ std::string describe_change(const std::vector<std::string>& before,
                             const std::vector<std::string>& after) {
     if (std::max(before.size(), after.size()) <= 4)
         return listed(before) + " -> " + listed(after);
-    return fmt::format("adds {}; removes {}", listed(missing_from(before, after)),
-                       listed(missing_from(after, before)));
+    const std::vector<std::string> added = missing_from(before, after);
+    const std::vector<std::string> removed = missing_from(after, before);
+    if (added.empty() && removed.empty())
+        return "the same values, listed otherwise";
+    return fmt::format("adds {}; removes {}", listed(added), listed(removed));
 }
 
 void compare_tables(const toml::table& before, const toml::table& after, const std::string& prefix,
@@ -94,7 +97,7 @@ void compare_rules(const std::vector<Rule>& before, const std::vector<Rule>& aft
         }
         kept.push_back(&*old);
         compare_tables(to_toml(*old), to_toml(rule), fmt::format("rule {}: ", rule.name), lines);
-        if (!rule.keeps_counts_of(*old))
+        if (rule.counts_identity() != old->counts_identity())
             lines.push_back(fmt::format("~ rule {}: its counts start afresh", rule.name));
     }
     if (!std::ranges::is_sorted(kept))

@@ -37,8 +37,8 @@ struct Plan {
     }
 };
 
-// An attached link stays as it is unless the configuration changes
-// its mode: attaching resets a NIC.
+// An attached link stays as it is unless the configuration changes its mode: attaching resets a
+// NIC.
 void keep_attachment(Target& target, const Plan& plan, XdpMode wanted) {
     const XdpMode actual = target.link.xdp_is_generic ? XdpMode::generic : XdpMode::native;
     const bool same_wish = !plan.running || plan.running->manifest.config.xdp_mode == wanted;

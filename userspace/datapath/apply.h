@@ -32,8 +32,8 @@ struct Change {
 Change preview(const Pins* pins, const Config& config, const Origin& origin,
                const ApplyOptions& options = {});
 
-/// Attaches, or swaps the rules atomically. If it throws or is
-/// killed, the old rules or the new hold.
+/// Attaches, or swaps the rules atomically. If it throws or is killed, the old rules or the new
+/// hold.
 Change apply(const Pins& pins, const Config& config, const Origin& origin,
              const ApplyOptions& options = {});
 

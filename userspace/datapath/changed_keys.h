@@ -12,7 +12,9 @@ namespace weir {
 /// One of the kernel's queues of keys whose shared counts have changed.
 class ChangedKeys {
   public:
-    explicit ChangedKeys(const Map& queue);
+    enum class Queue { urgent, routine };
+
+    ChangedKeys(const Engine& engine, Queue queue);
     ChangedKeys(const ChangedKeys&) = delete;
     ChangedKeys& operator=(const ChangedKeys&) = delete;
 

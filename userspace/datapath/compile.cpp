@@ -42,8 +42,8 @@ bool needs_exact_time(const Rule& rule) {
            rule.window < std::chrono::seconds(1);
 }
 
-// A crowd counts in ones, and knows neither a penalty's end from a
-// window's nor the exact time to retry.
+// A crowd counts in ones, and knows neither a penalty's end from a window's nor the exact time to
+// retry.
 bool fits_crowds(const Rule& rule) {
     return rule.count != Count::bytes && rule.action != Action::reject && !rule.penalty &&
            !needs_exact_time(rule);
@@ -224,7 +224,7 @@ weir_rule compile(const Rule& rule, const RulePlace& place) {
     if (!rule.key.empty()) {
         compiled.prefix[WEIR_IPV4] = prefix_mask(rule.ipv4_prefix);
         compiled.prefix[WEIR_IPV6] = prefix_mask(rule.ipv6_prefix);
-        compiled.mapped_prefix = prefix_mask(96 + rule.ipv4_prefix);
+        compiled.mapped_prefix = prefix_mask(mapped_prefix_bits + rule.ipv4_prefix);
     }
     for (const Family family : {Family::ipv4, Family::ipv6})
         compiled.scopes[static_cast<int>(family)] = address_scope(rule, place, family);

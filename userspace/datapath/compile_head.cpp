@@ -121,8 +121,8 @@ void compile_names(const Policy& policy, const DigestKey& key, weir_head_rules& 
             head.header_initials |= 1ULL << (part.name.front() & 31);
         head.reads_query |= part.kind == Kind::query ? 1 : 0;
     }
-    // The same names give the same seed, so a head that is half read
-    // keeps its fields over an apply.
+    // The same names give the same seed, so a head that is half read keeps its fields over an
+    // apply.
     for (head.name_seed = sip(listing, key[0], key[1]); !place_names(names, head);)
         head.name_seed += 0x9e3779b97f4a7c15;
 }

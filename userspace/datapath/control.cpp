@@ -1,7 +1,6 @@
 #include "datapath/control.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include <bpf/bpf.h>
 

@@ -61,16 +61,17 @@ void count_keys(const Engine& engine, const Manifest& manifest, std::size_t top,
         scans.emplace(manifest.places[index].counts_id,
                       Scan{index, compile(rules[index], manifest.places[index]), Busiest(top)});
 
-    const CpuRefusals refusals(engine);
+    // They change only a key's count, and are many during a flood.
+    const auto refusals = top > 0 ? std::optional<CpuRefusals>(engine) : std::nullopt;
     const Duration now = kernel_time(engine);
     const auto now_ns = static_cast<std::uint64_t>(now.count());
     for_each_record(engine, now, [&](weir_record record) {
-        const auto found = scans.find(record.slot.scope >> WEIR_KIND_BITS);
+        const auto found = scans.find(weir_counts_id_of(record.slot.scope));
         if (found == scans.end() || slot_expiry(&record.slot, &found->second.compiled) <= now_ns)
             return;
         Scan& scan = found->second;
-        if (record.slot.refused_at != 0)
-            refusals.add_to(record.slot);
+        if (refusals && record.slot.refused_at != 0)
+            refusals->add_to(record.slot);
         counts.keys++;
         counts.rules[scan.index].keys++;
         counts.rules[scan.index].keys_over += is_over(record, scan.compiled, now_ns) ? 1U : 0U;
@@ -99,7 +100,7 @@ weir_tally read_tally(const Engine& engine) {
     return total;
 }
 
-Counts read_counters(const Engine& engine, const Manifest& manifest) {
+Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top) {
     Counts counts;
     counts.capacity = engine.settings().capacity;
     const weir_tally totals = read_tally(engine);
@@ -114,11 +115,6 @@ Counts read_counters(const Engine& engine, const Manifest& manifest) {
         rule.tally = {now.passed - start.passed, now.limited - start.limited,
                       now.would_limit - start.would_limit, now.opaque - start.opaque};
     }
-    return counts;
-}
-
-Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top) {
-    Counts counts = read_counters(engine, manifest);
     count_keys(engine, manifest, top, counts);
     return counts;
 }

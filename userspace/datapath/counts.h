@@ -24,9 +24,6 @@ struct Counts {
 /// The sum over all CPUs.
 weir_tally read_tally(const Engine& engine);
 
-/// The counters alone, which is quick.
-Counts read_counters(const Engine& engine, const Manifest& manifest);
-
 /// With the `top` busiest keys of each rule.
 Counts read_counts(const Engine& engine, const Manifest& manifest, std::size_t top);
 

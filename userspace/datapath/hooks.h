@@ -21,7 +21,6 @@ class Hooks {
 
     /// Returns zero, or the kernel's error number.
     [[nodiscard]] int attach_xdp(const Engine& engine, XdpMode mode) const;
-    void detach_xdp() const;
     void attach_tc(const Engine& engine) const;
     void detach_tc() const;
 
@@ -30,6 +29,7 @@ class Hooks {
     void remove() const;
 
   private:
+    void detach_xdp() const;
     [[nodiscard]] std::optional<bpf_link_info> link_info() const;
     [[nodiscard]] std::optional<Filter> own_filter(Direction direction) const;
     void attach_filter(Direction direction, int program) const;

@@ -43,7 +43,7 @@ void forget_retired_counts(const Engine& engine, const Manifest& previous,
             return live.contains(place.counts_id);
         }))
         forget_where(engine, [&](const weir_slot& slot) {
-            return !live.contains(slot.scope >> WEIR_KIND_BITS);
+            return !live.contains(weir_counts_id_of(slot.scope));
         });
 }
 

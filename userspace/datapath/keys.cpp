@@ -20,7 +20,7 @@ weir_record record_for(const Network& address, const Rule& rule, const RulePlace
 
 std::optional<std::size_t> rule_of_scope(const Manifest& manifest, std::uint32_t scope) {
     const auto place =
-        std::ranges::find(manifest.places, scope >> WEIR_KIND_BITS, &RulePlace::counts_id);
+        std::ranges::find(manifest.places, weir_counts_id_of(scope), &RulePlace::counts_id);
     return place == manifest.places.end()
                ? std::nullopt
                : std::optional<std::size_t>(place - manifest.places.begin());

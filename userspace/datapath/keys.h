@@ -14,8 +14,7 @@ struct KeyCount {
     Duration resets_in{};
     Duration penalty_left{};
     std::optional<Duration> refused_ago{};
-    std::optional<std::uint64_t>
-        fleet_passed{}; ///< Of a shared rule: what has passed on all gateways.
+    std::optional<std::uint64_t> fleet_passed{}; ///< On all gateways, under a shared rule.
 };
 
 /// A record that names the key under which `rule` counts this address.

@@ -12,7 +12,7 @@ namespace {
 /// The rules under which the connection could be dropped, by a limit or by a ban.
 std::vector<Rule> threats(const SshConnection& ssh, const Policy& policy, bool is_banned) {
     std::vector<Rule> found;
-    if (any_contains(policy.allow, ssh.client) || any_contains(policy.trusted_proxies, ssh.client))
+    if (policy.exempts(ssh.client))
         return found;
     std::ranges::copy_if(policy.rules, std::back_inserter(found), [&](const Rule& rule) {
         return rule.covers(Protocol::tcp, ssh.server.port) &&

@@ -9,7 +9,7 @@
 #include "config/read.h"
 #include "config/text.h"
 #include "config/write.h"
-#include "datapath/descriptor.h"
+#include "datapath/map.h"
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(weir_rule_tally, passed, limited, would_limit, opaque)
 
@@ -26,6 +26,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attachment, interface, ifindex, mode, reason,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RulePlace, counts_id, tally, baseline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, config, origin, attachments, places, outcomes_at_start,
                                    digest_key, network_namespace, generation, last_counts_id)
+
+namespace {
+
+// A map's value may be 4 MiB at most, and 250,000 networks take more.
+using Page = std::array<char, 4096>;
+
+Manifest parse_manifest(std::string_view padded) {
+    return nlohmann::json::from_cbor(padded, /*strict=*/false).get<Manifest>();
+}
+
+} // namespace
 
 std::string describe(const Origin& origin) {
     if (origin.kind == Origin::Kind::flags)
@@ -60,7 +71,7 @@ Manifest successor(const Manifest& previous, Config config, const weir_tally& to
             place.tally = free_tally++;
             place.baseline = totals.rules[place.tally];
         }
-        if (old == old_rules.end() || !rule.keeps_counts_of(*old))
+        if (old == old_rules.end() || rule.counts_identity() != old->counts_identity())
             place.counts_id = ++next.last_counts_id;
         next.places.push_back(place);
     }
@@ -68,14 +79,27 @@ Manifest successor(const Manifest& previous, Config config, const weir_tally& to
 }
 
 // CBOR, because a file's path need not be UTF-8.
-std::string serialise(const Manifest& manifest) {
+void pin_manifest(const Manifest& manifest, const std::filesystem::path& path) {
     std::string bytes;
     nlohmann::json::to_cbor(manifest, bytes);
-    return bytes;
+    // One that did not read back would make every later command fail, `detach` too.
+    parse_manifest(bytes);
+    const Map pages = Map::create<std::uint32_t, Page>(BPF_MAP_TYPE_ARRAY, "weir_manifest",
+                                                       bytes.size() / sizeof(Page) + 1);
+    for (std::uint32_t index = 0; index < pages.info().max_entries; index++) {
+        Page page{};
+        bytes.copy(page.data(), page.size(), index * page.size());
+        pages.store(index, page);
+    }
+    pin(pages.descriptor(), path);
 }
 
-Manifest parse_manifest(std::string_view text) {
-    return nlohmann::json::from_cbor(text, /*strict=*/false).get<Manifest>();
+Manifest open_manifest(const std::filesystem::path& path) {
+    const Map pages = Map::open(path);
+    std::string bytes;
+    for (std::uint32_t index = 0; index < pages.info().max_entries; index++)
+        bytes.append(pages.find<Page>(index).value().data(), sizeof(Page));
+    return parse_manifest(bytes);
 }
 
 } // namespace weir

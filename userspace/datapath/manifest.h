@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "config/config.h"
 #include "weir/tally.h"
 
@@ -38,8 +40,7 @@ struct RulePlace {
 
 using DigestKey = std::array<std::uint64_t, 2>;
 
-/// All that is known of the rules in force. It is pinned with the
-/// ruleset that was compiled from it.
+/// All that is known of the rules in force. It is pinned with the ruleset compiled from it.
 struct Manifest {
     Config config;
     Origin origin;
@@ -55,8 +56,7 @@ struct Manifest {
 /// The manifest for `config` after `previous`. Rules that stay keep their counts and counters.
 Manifest successor(const Manifest& previous, Config config, const weir_tally& totals);
 
-std::string serialise(const Manifest& manifest);
-/// Ignores padding at the end.
-Manifest parse_manifest(std::string_view text);
+void pin_manifest(const Manifest& manifest, const std::filesystem::path& path);
+Manifest open_manifest(const std::filesystem::path& path);
 
 } // namespace weir

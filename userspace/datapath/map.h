@@ -26,8 +26,6 @@ class Map {
                       std::uint32_t flags = 0) {
         return create(type, name, sizeof(Key), sizeof(Value), entries, flags);
     }
-    static Map create(bpf_map_type type, const char* name, std::size_t key_bytes,
-                      std::size_t value_bytes, std::size_t entries, std::uint32_t flags);
     static Map open(const std::filesystem::path& pin);
 
     [[nodiscard]] int descriptor() const { return descriptor_.get(); }
@@ -77,11 +75,12 @@ class Map {
         });
     }
 
+  private:
+    static Map create(bpf_map_type type, const char* name, std::size_t key_bytes,
+                      std::size_t value_bytes, std::size_t entries, std::uint32_t flags);
     bool lookup(const void* key, std::size_t key_bytes, void* value, std::size_t value_bytes) const;
     void update(const void* key, std::size_t key_bytes, const void* value,
                 std::size_t value_bytes) const;
-
-  private:
     static std::size_t possible_cpus();
     bool take(void* value, std::size_t value_bytes) const;
     bool remove(const void* key, std::size_t key_bytes) const;

@@ -1,7 +1,5 @@
 #include "datapath/netlink.h"
 
-#include <array>
-#include <functional>
 #include <map>
 #include <memory>
 

@@ -62,7 +62,8 @@ void write_overrides(const Engine& engine, const std::vector<Override>& changes)
         if (has_ended(each))
             map.erase(trie_key(network, WEIR_SOURCE));
     const Duration now = kernel_time(engine);
-    for (const Override& each : changes) {
+    for (const Override& change : changes) {
+        const Override& each = wanted.at(change.network); // The last word on it.
         const weir_network_key key = trie_key(each.network, WEIR_SOURCE);
         if (!has_ended(each))
             map.store(key, weir_override{static_cast<std::uint64_t>((now + each.left).count()),

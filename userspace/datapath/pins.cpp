@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "config/errors.h"
 #include "config/text.h"
@@ -45,8 +46,10 @@ std::optional<Descriptor> try_to_lock(const fs::path& directory, int kind) {
                                                     : std::nullopt;
 }
 
-// A value may be 4 MiB at most, and 250,000 networks take more.
-using Page = std::array<char, 4096>;
+// The signals that `weir run` handles interrupt the wait.
+void wait_for_lock(const Descriptor& directory, int kind) {
+    checked(TEMP_FAILURE_RETRY(flock(directory.get(), kind)), "lock the pins");
+}
 
 } // namespace
 
@@ -70,7 +73,7 @@ Pins::Pins(const fs::path& directory, Access access)
     require_bpffs(directory_);
     lock(access);
     if (fs::exists(directory_ / scratch_directory)) {
-        checked(flock(lock_.get(), LOCK_EX), "lock the pins");
+        wait_for_lock(lock_, LOCK_EX);
         end_change();
     }
 }
@@ -89,7 +92,7 @@ void Pins::lock(Access access) {
             continue;
         }
         lock_ = Descriptor(handle, "open the pin directory");
-        checked(flock(handle, access == Access::read ? LOCK_SH : LOCK_EX), "lock the pins");
+        wait_for_lock(lock_, access == Access::read ? LOCK_SH : LOCK_EX);
         checked(fstat(handle, &held), "inspect the pin directory");
     }
     filter_handle_ =
@@ -110,11 +113,8 @@ std::optional<Running> Pins::find_running() const {
     const auto id = engine ? installed_ruleset(*engine) : std::nullopt;
     if (!id)
         return std::nullopt;
-    const Map pages = Map::open(directory_ / manifests_directory / std::to_string(*id));
-    std::string text;
-    for (std::uint32_t index = 0; index < pages.info().max_entries; index++)
-        text.append(pages.find<Page>(index).value().data(), sizeof(Page));
-    Running running{std::move(*engine), parse_manifest(text)};
+    Running running{std::move(*engine),
+                    open_manifest(directory_ / manifests_directory / std::to_string(*id))};
     require_own_namespace(running.manifest);
     return running;
 }
@@ -194,23 +194,12 @@ void Pins::publish(const Engine& engine) const {
 }
 
 void Pins::store_manifest(const Manifest& manifest, std::uint32_t ruleset_id) const {
-    const std::string text = serialise(manifest);
-    // One that did not read back would make every later command fail, `detach` too.
-    parse_manifest(text);
-    const Map pages = Map::create<std::uint32_t, Page>(BPF_MAP_TYPE_ARRAY, "weir_manifest",
-                                                       text.size() / sizeof(Page) + 1);
-    for (std::uint32_t index = 0; index < pages.info().max_entries; index++) {
-        Page page{};
-        text.copy(page.data(), page.size(), index * page.size());
-        pages.store(index, page);
-    }
     fs::create_directories(directory_ / manifests_directory);
-    pin(pages.descriptor(), directory_ / manifests_directory / std::to_string(ruleset_id));
+    pin_manifest(manifest, directory_ / manifests_directory / std::to_string(ruleset_id));
 }
 
 void Pins::remove_all() const {
-    // The engine goes first, by one rename: if this is cut short,
-    // the next command removes the rest.
+    // The engine goes first, by one rename: if this is cut short, the next command does the rest.
     begin_change();
     if (has_engine()) {
         fs::remove_all(directory_ / scratch_directory / engine_directory);

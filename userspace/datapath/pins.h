@@ -37,7 +37,6 @@ class Pins {
 
     [[nodiscard]] bool has_engine() const;
     [[nodiscard]] Hooks hooks(std::uint32_t ifindex) const;
-    [[nodiscard]] std::vector<Hooks> all_hooks() const;
 
     /// Until end_change, the next command will know that this one did not finish.
     void begin_change() const;
@@ -57,6 +56,7 @@ class Pins {
     [[nodiscard]] bool service_is_running() const;
 
   private:
+    [[nodiscard]] std::vector<Hooks> all_hooks() const;
     void lock(Access access);
     void require_own_namespace(const Manifest& manifest) const;
 

@@ -67,7 +67,7 @@ Selection keys_of(const Engine& engine, const Manifest& manifest, std::size_t ru
                                      "order, or one as `weir stats` prints it",
                                      chosen.name, chosen.key.size()));
     const auto holds_for = [&engine, &chosen, &place, by_value, values](const weir_slot& slot) {
-        return slot.scope >> WEIR_KIND_BITS == place.counts_id &&
+        return weir_counts_id_of(slot.scope) == place.counts_id &&
                (chosen.key.empty() || (by_value && by_value->holds_for(slot)) ||
                 (values.size() == 1 && key_text(engine, slot, chosen) == values.front()));
     };

@@ -40,8 +40,8 @@ std::optional<std::string> standing_of(const Engine& engine, const Policy& polic
                        to_string(override->network), format_roughly(override->left));
 }
 
-/// By rule: the address's own key, even if its window has ended, and
-/// the busiest that add a part to it.
+/// By rule: the address's own key, even if its window has ended, and the busiest that add a part to
+/// it.
 std::vector<std::vector<weir_record>> records_of(const Engine& engine, const Manifest& manifest,
                                                  const Network& address) {
     constexpr std::size_t most_per_rule = 20;

@@ -1,7 +1,5 @@
 #include "fleet/follower.h"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 

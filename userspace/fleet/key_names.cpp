@@ -1,6 +1,5 @@
 #include "fleet/key_names.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include <fmt/format.h>
@@ -13,17 +12,6 @@ namespace weir {
 namespace {
 
 constexpr std::string_view prefix = "weir:count:";
-
-// All that Rule::keeps_counts_of compares.
-std::uint64_t signature_of(const Rule& rule) {
-    std::vector<std::string> parts;
-    std::ranges::transform(rule.key, std::back_inserter(parts),
-                           [](const KeyPart& part) { return to_string(part); });
-    std::ranges::sort(parts);
-    return public_digest(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", rule.name, name_of(rule.count),
-                                     name_of(rule.algorithm), rule.window.count(), rule.ipv4_prefix,
-                                     rule.ipv6_prefix, fmt::join(parts, " ")));
-}
 
 std::uint64_t hex_at(std::string_view name, std::size_t at, std::size_t digits) {
     std::uint64_t value = 0;
@@ -40,13 +28,13 @@ KeyNames::KeyNames(const Manifest& manifest) {
     for (std::size_t index = 0; index < manifest.places.size(); index++) {
         const Rule& rule = manifest.config.policy.rules[index];
         const std::uint32_t counts_id = manifest.places[index].counts_id;
-        by_counts_id_[counts_id] = {rule, signature_of(rule)};
+        by_counts_id_[counts_id] = {rule, public_digest(rule.counts_identity())};
         counts_ids_[by_counts_id_[counts_id].signature] = counts_id;
     }
 }
 
 const Rule* KeyNames::rule_of(const weir_slot& slot) const {
-    const auto found = by_counts_id_.find(slot.scope >> WEIR_KIND_BITS);
+    const auto found = by_counts_id_.find(weir_counts_id_of(slot.scope));
     return found == by_counts_id_.end() ? nullptr : &found->second.rule;
 }
 
@@ -55,7 +43,7 @@ std::optional<std::string> KeyNames::name_of(const weir_slot& slot) const {
     if (rule_of(slot) == nullptr)
         return std::nullopt;
     return fmt::format("{}{:016x}:{}:{:016x}{:016x}", prefix,
-                       by_counts_id_.at(slot.scope >> WEIR_KIND_BITS).signature,
+                       by_counts_id_.at(weir_counts_id_of(slot.scope)).signature,
                        weir_kind_of(slot.scope), __builtin_bswap64(slot.id.words[0]),
                        __builtin_bswap64(slot.id.words[1]));
 }

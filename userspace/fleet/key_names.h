@@ -15,8 +15,8 @@ class KeyNames {
     [[nodiscard]] const Rule* rule_of(const weir_slot& slot) const;
     [[nodiscard]] std::optional<std::string> name_of(const weir_slot& slot) const;
 
-    /// A record that only names the key. Nothing if this gateway has no
-    /// such rule. Throws if malformed.
+    /// A record that only names the key. Nothing if this gateway has no such rule. Throws if
+    /// malformed.
     [[nodiscard]] std::optional<weir_record> find(std::string_view name) const;
 
   private:

@@ -9,8 +9,7 @@
 #include "datapath/changed_keys.h"
 #include "datapath/health.h"
 #include "fleet/follower.h"
-#include "fleet/news.h"
-#include "fleet/orders.h"
+#include "fleet/listener.h"
 
 namespace weir {
 namespace {
@@ -18,10 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr auto redis_timeout = 1s;
 constexpr auto beat_interval = 1s;
 constexpr auto watch_interval = 250ms;
-constexpr auto complaint_life = 1min;
 // Busy gateways gather this long between rounds, which bounds their calls to Redis.
 constexpr auto round_interval = 4ms;
 constexpr std::size_t urgent_per_round = 256;
@@ -73,17 +70,16 @@ class Sync {
         if (!redis_ && Clock::now() < next_beat_)
             return;
         if (!redis_)
-            connect();
-        if (news_is_in_)
-            take_news();
-        if (Clock::now() >= next_beat_)
+            redis_.emplace(address_, gateway_timeout);
+        const bool has_release_news = news_is_in_ && listener_.take_news(*view_);
+        if (has_release_news || Clock::now() >= next_beat_)
             beat();
         if (view_ && write_error_.empty())
-            tolerating_bad_data([&] { counts_.publish(*redis_, clock_, *view_); });
+            complaint_.tolerate([&] { counts_.publish(*redis_, clock_, *view_); });
     }
 
     void wait_for_work() {
-        std::array<pollfd, 3> sources{{{news_ ? news_->descriptor() : -1, POLLIN, 0},
+        std::array<pollfd, 3> sources{{{listener_.descriptor(), POLLIN, 0},
                                        {view_ ? urgent_->descriptor() : -1, POLLIN, 0},
                                        {view_ ? routine_->descriptor() : -1, POLLIN, 0}}};
         const bool has_more = redis_ && write_error_.empty() && counts_.has_unpublished();
@@ -97,20 +93,15 @@ class Sync {
         const Pins pins(directories_.pins, Pins::Access::read);
         if (pins.revision() == revision_)
             return;
-        revision_ = pins.revision();
+        revision_.reset();
         view_.reset();
         if (auto running = pins.find_running()) {
-            urgent_.emplace(running->engine.map("urgent_keys"));
-            routine_.emplace(running->engine.map("routine_keys"));
+            urgent_.emplace(running->engine, ChangedKeys::Queue::urgent);
+            routine_.emplace(running->engine, ChangedKeys::Queue::routine);
             view_.emplace(std::move(*running));
             write_fleet_health(view_->running.engine, health_);
         }
-    }
-
-    void connect() {
-        redis_.emplace(address_, redis_timeout);
-        epoch_.reset();
-        next_beat_ = {};
+        revision_ = pins.revision();
     }
 
     void beat() {
@@ -120,12 +111,12 @@ class Sync {
             !std::exchange(write_error_, beat.write_error).empty() && write_error_.empty();
         if (beat.changed_rules)
             read_rules();
-        if (view_ && (epoch_ != beat.epoch || can_write_again))
-            catch_up(beat.epoch);
-        if (news_)
-            news_->require_alive();
+        if (view_ && (!listener_.is_listening_in(beat.epoch) || can_write_again) &&
+            listener_.catch_up(address_, *redis_, *view_, beat.epoch))
+            next_beat_ = {};
+        listener_.tend(*redis_);
 
-        std::string problem = Clock::now() < complaint_ends_ ? complaint_ : "";
+        std::string problem = complaint_.text();
         if (!follower_.error().empty())
             problem = follower_.error();
         if (!write_error_.empty())
@@ -134,92 +125,8 @@ class Sync {
         set_health({write_error_.empty(), problem});
     }
 
-    void catch_up(const std::string& epoch) {
-        if (!last_epoch_.empty() && last_epoch_ != epoch)
-            cursors_ = {"0", "0"};
-        epoch_ = last_epoch_ = epoch;
-        caught_up_ms_ = now_in_redis_ms();
-        if (joined_ms_ == 0)
-            joined_ms_ = caught_up_ms_;
-        news_.emplace(address_, redis_timeout, cursors_);
-        // First, or totals that were reset meanwhile would be published again.
-        news_is_in_ = false;
-        take_news();
-        counts_.publish_all_again();
-        const std::vector<std::string> stored = stored_overrides(*redis_);
-        take_overrides(stored);
-        last_overrides_.clear();
-        for (const std::string& text : stored)
-            is_new_override(text);
-    }
-
-    void take_news() {
-        std::vector<std::string> overrides;
-        for (const NewsItem& item : news_->take()) {
-            const bool is_own =
-                item.sender == counts_.sender() ||
-                (item.kind != "counts" && item.sender == gateway_identity(view_->running.engine));
-            if (!is_own)
-                tolerating_bad_data([&] { take_item(item, overrides); });
-            else if (item.kind == "override")
-                is_new_override(item.text);
-            if (item.kind == "reset")
-                last_reset_ms_ = item.at_ms;
-        }
-        take_overrides(std::move(overrides));
-    }
-
-    // Of old news, catching up has read the present state, except for the resets that were missed.
-    void take_item(const NewsItem& item, std::vector<std::string>& overrides) {
-        const bool is_old = item.at_ms + 1 < caught_up_ms_;
-        if (item.kind == "counts" && (is_old || item.at_ms <= last_reset_ms_)) {
-            counts_.ask_about(*view_, item.text);
-        } else if (item.kind == "counts") {
-            SharedCounts::take_totals(clock_, *view_, item.text);
-        } else if (item.kind == "target") {
-            next_beat_ = {};
-        } else if (item.kind == "override") {
-            if (!is_old)
-                overrides.push_back(item.text);
-        } else if (item.kind != "reset") {
-            throw MalformedData("news of the kind " + quote(item.kind));
-        } else if (item.at_ms >= joined_ms_) {
-            const Pins lock(directories_.pins, Pins::Access::change);
-            take_reset(*view_, item.text);
-        }
-    }
-
-    // One that was seen before must not undo what the operator did here while Redis was away.
-    bool is_new_override(const std::string& text) {
-        const auto words = split(text, ' ');
-        return words.size() != 3 || std::exchange(last_overrides_[words[1]], text) != text;
-    }
-
-    void take_overrides(std::vector<std::string> texts) {
-        std::erase_if(texts, [&](const std::string& text) { return !is_new_override(text); });
-        if (texts.empty())
-            return;
-        const Pins lock(directories_.pins, Pins::Access::change);
-        const Duration now = kernel_time(view_->running.engine);
-        std::vector<Override> changes;
-        for (const std::string& text : texts)
-            tolerating_bad_data([&] { changes.push_back(parse_override(text, clock_, now)); });
-        write_overrides(view_->running.engine, changes);
-    }
-
-    template <typename Step> void tolerating_bad_data(Step step) {
-        try {
-            step();
-        } catch (const MalformedData& error) {
-            if (Clock::now() < complaint_ends_)
-                return;
-            complaint_ = error.what();
-            complaint_ends_ = Clock::now() + complaint_life;
-        }
-    }
-
     void hang_up(const std::string& reason) {
-        news_.reset();
+        listener_.hang_up();
         redis_.reset();
         news_is_in_ = false;
         next_beat_ = Clock::now() + beat_interval / 2;
@@ -238,11 +145,6 @@ class Sync {
             write_fleet_health(view_->running.engine, health_);
     }
 
-    [[nodiscard]] std::uint64_t now_in_redis_ms() const {
-        return clock_.to_redis_ms(
-            static_cast<std::uint64_t>(kernel_time(view_->running.engine).count()));
-    }
-
     Directories directories_;
     RedisAddress address_;
     Follower follower_;
@@ -255,22 +157,14 @@ class Sync {
     std::optional<ChangedKeys> routine_;
 
     std::optional<Redis> redis_;
-    NewsCursors cursors_{"0", "0"};
-    std::optional<News> news_;
+    Complaint complaint_;
+    Listener listener_{directories_.pins, counts_, clock_, complaint_};
     bool news_is_in_ = false;
-    std::optional<std::string> epoch_; ///< That this connection has caught up with.
-    std::string last_epoch_;
-    std::uint64_t joined_ms_ = 0;
-    std::uint64_t caught_up_ms_ = 0;
-    std::uint64_t last_reset_ms_ = 0;
-    std::map<std::string, std::string> last_overrides_; ///< By network.
 
     Clock::time_point next_watch_;
     Clock::time_point next_beat_;
     FleetHealth health_;
     std::string write_error_;
-    std::string complaint_;
-    Clock::time_point complaint_ends_;
 };
 
 } // namespace

@@ -72,10 +72,14 @@ void share_override(const Running& running, const Override& order) {
 
 void share_reset(const Running& running, const std::optional<Network>& network,
                  const std::vector<weir_slot>& keys) {
+    if (!running.manifest.config.fleet)
+        return;
     const KeyNames names(running.manifest);
     Words named;
+    // Each gateway finds a network's keys for itself, and Redis has only the shared ones.
     for (const weir_slot& key : keys)
-        named.push_back(names.name_of(key).value());
+        if (!network || names.rule_of(key)->shared)
+            named.push_back(names.name_of(key).value());
     send_order(running, resetting, named,
                {network ? to_string(*network) : fmt::format("{}", fmt::join(named, " "))});
 }

@@ -11,6 +11,9 @@ struct redisContext;
 
 namespace weir {
 
+/// How long a gateway waits for Redis before it counts alone.
+constexpr std::chrono::seconds gateway_timeout{1};
+
 /// The connection is of no more use.
 class RedisUnreachable : public std::runtime_error {
   public:
@@ -28,8 +31,8 @@ struct Reply {
     std::string text; ///< An integer's too. Empty for nil.
     std::vector<Reply> items;
 
-    /// An empty reply where there is none, so that a reply of the
-    /// wrong shape reads as missing data.
+    /// An empty reply where there is none, so that a reply of the wrong shape reads as missing
+    /// data.
     [[nodiscard]] const Reply& operator[](std::size_t index) const;
     /// Zero if it is empty. Throws if it is anything else but digits.
     [[nodiscard]] std::uint64_t number() const;

@@ -76,11 +76,10 @@ Decision decide(Redis& redis, std::string_view body, const Words& arguments) {
 }
 
 Release describe_release(Redis& redis, std::uint64_t number) {
-    const Reply fields = redis.call(
-        {"HMGET", fmt::format("weir:release:{}", number), "note", "created", "promoted"});
+    const Reply fields =
+        redis.call({"HMGET", fmt::format("weir:release:{}", number), "note", "created"});
     return {number, "", fields[0].text,
-            std::chrono::sys_seconds(std::chrono::seconds(fields[1].number() & 0xffffffff)),
-            !fields[2].text.empty()};
+            std::chrono::sys_seconds(std::chrono::seconds(fields[1].number() & 0xffffffff))};
 }
 
 Node parse_node(const std::string& name, std::string_view text, std::uint64_t now_ms) {

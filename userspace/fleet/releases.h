@@ -10,7 +10,6 @@ struct Release {
     std::string rules; ///< TOML.
     std::string note;
     std::chrono::sys_seconds created{};
-    bool was_promoted = false; ///< It has been the whole fleet's.
 
     /// Throws if the rules are not valid.
     [[nodiscard]] Policy policy() const;

@@ -7,8 +7,8 @@ namespace weir {
 /// Of the layout in Redis, which docs/fleet.md describes.
 constexpr std::uint64_t redis_format = 1;
 
-/// A Lua script with what they all share in front: the format check,
-/// `now_ms`, `digits` and `announce`.
+/// A Lua script with what they all share in front: the format check, `now_ms`, `digits` and
+/// `announce`.
 inline std::string script(std::string_view body) {
     return "local format = '" + std::to_string(redis_format) + R"('
 local found = redis.call('HGET', 'weir:meta', 'format')

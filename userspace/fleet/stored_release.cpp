@@ -24,6 +24,24 @@ void sync_to_disk(const fs::path& path) {
     checked(fsync(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC), action).get()), action);
 }
 
+/// Nothing if none is stored. Throws if the file is damaged or of a later format.
+std::optional<Release> load_release(const fs::path& state_directory) {
+    const fs::path file = state_directory / file_name;
+    if (!fs::exists(file))
+        return std::nullopt;
+    try {
+        const auto json = nlohmann::json::parse(read_file(file, 2 * limits::file_mebibytes));
+        if (json.at("format") != file_format)
+            throw std::runtime_error(fmt::format("{} has format {}, and this weir reads {}",
+                                                 quote(file.native()),
+                                                 escaped(json.at("format").dump()), file_format));
+        return Release{json.at("number"), json.at("rules"), json.at("note")};
+    } catch (const nlohmann::json::exception& error) {
+        throw std::runtime_error(
+            fmt::format("{} is damaged: {}", quote(file.native()), quote(error.what())));
+    }
+}
+
 } // namespace
 
 ReleaseDraft::ReleaseDraft(fs::path state_directory, const Release& release)
@@ -56,23 +74,6 @@ Config with_policy(Config config, Policy policy) {
                                              rule.name, name));
     config.policy = std::move(policy);
     return config;
-}
-
-std::optional<Release> load_release(const fs::path& state_directory) {
-    const fs::path file = state_directory / file_name;
-    if (!fs::exists(file))
-        return std::nullopt;
-    try {
-        const auto json = nlohmann::json::parse(read_file(file, 2 * limits::file_mebibytes));
-        if (json.at("format") != file_format)
-            throw std::runtime_error(fmt::format("{} has format {}, and this weir reads {}",
-                                                 quote(file.native()),
-                                                 escaped(json.at("format").dump()), file_format));
-        return Release{json.at("number"), json.at("rules"), json.at("note")};
-    } catch (const nlohmann::json::exception& error) {
-        throw std::runtime_error(
-            fmt::format("{} is damaged: {}", quote(file.native()), quote(error.what())));
-    }
 }
 
 Origin origin_of(const Release& release) {

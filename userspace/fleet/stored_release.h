@@ -20,9 +20,6 @@ class ReleaseDraft {
 /// Throws UsageError if a rule names an interface that this gateway is not on.
 Config with_policy(Config config, Policy policy);
 
-/// Nothing if none is stored. Throws if the file is damaged or of a later format.
-std::optional<Release> load_release(const std::filesystem::path& state_directory);
-
 Origin origin_of(const Release& release);
 
 /// Whether a gateway with these rules in force takes releases.

@@ -20,9 +20,8 @@ class Hosted {
     };
     [[nodiscard]] Prepared prepare(const Config& config) const;
 
-    /// `running` is null if no rules are in force. Call it without the
-    /// pins locked: a scrape needs them.
-    /// It does here what was not prepared, and may be called again if it throws.
+    /// `running` is null if no rules are in force. Call it without the pins locked: a scrape needs
+    /// them. It does here what was not prepared, and may be called again if it throws.
     void follow(const std::shared_ptr<const Running>& running, Prepared prepared);
     void tick();
 

@@ -88,9 +88,9 @@ class Service {
         const Pins pins(directories_.pins, Pins::Access::read);
         if (pins.revision() == revision_)
             return false;
-        revision_ = pins.revision();
         std::optional<Running> found = pins.find_running();
         running_ = found ? std::make_shared<const Running>(std::move(*found)) : nullptr;
+        revision_ = pins.revision();
         return true;
     }
 

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+
+#include "fleet/redis.h"
+
+namespace weir {
+
+/// What was last wrong with the data in Redis. Bad data stops one step, and never the sync.
+class Complaint {
+  public:
+    template <typename Step> void tolerate(Step step) {
+        try {
+            step();
+        } catch (const MalformedData& error) {
+            if (!text().empty())
+                return;
+            text_ = error.what();
+            ends_ = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+        }
+    }
+
+    /// Empty once it is old.
+    [[nodiscard]] std::string text() const {
+        return std::chrono::steady_clock::now() < ends_ ? text_ : "";
+    }
+
+  private:
+    std::string text_;
+    std::chrono::steady_clock::time_point ends_;
+};
+
+} // namespace weir
