@@ -5,17 +5,27 @@ import sys
 
 from lab.weir import BUILD
 
-from .results import table
+from .plot import draw
+from .results import Comparison, table
 
-SECTIONS = ["packet_rules", "rejections", "lossy_path", "stats", "fleet"]
+SECTIONS = ["packet_rules", "firewalls", "rejections", "throughput", "under_flood", "lossy_path", "stats", "fleet"]
 
-parser = argparse.ArgumentParser(prog="scripts/bench.sh", description="Prints a table, and writes build/bench.json.")
+parser = argparse.ArgumentParser(
+    prog="scripts/bench.sh", description="Prints a table for each section, and writes build/bench.json and bench.svg.")
 parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section; repeatable")
+parser.add_argument("--json", action="store_true", help="print the JSON in place of the tables")
 arguments = parser.parse_args()
 
-comparisons = []
+results = []
 for section in arguments.only or SECTIONS:
-    print(f"measuring {section}", file=sys.stderr)
-    comparisons += importlib.import_module(f".{section}", __package__).measure()
-print(table(comparisons))
-(BUILD / "bench.json").write_text(json.dumps([each.as_json() for each in comparisons], indent=1))
+    print(f"Measuring {section}", file=sys.stderr)
+    measured = list(importlib.import_module(f".{section}", __package__).measure())
+    print(table(measured), end="\n\n", file=sys.stderr if arguments.json else sys.stdout, flush=True)
+    results += measured
+
+as_json = json.dumps([each.as_json() for each in results], indent=1)
+(BUILD / "bench.json").write_text(as_json)
+if arguments.json:
+    print(as_json)
+if compared := [each for each in results if isinstance(each, Comparison) and each.target]:
+    draw(compared, BUILD / "bench.svg")

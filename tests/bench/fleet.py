@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from lab.fleet import Datagrams, Fleet
-from lab.flood import forge, forger
+from lab.flood import FIRST_SOURCE, Forger
 from lab.load import process_ns
 from lab.weir import rule
 
@@ -77,8 +77,7 @@ def three_gateways():
         )
 
         fleet.release(shared(5))
-        forge(fleet.sites[0], 1_000_000)
-        forge(fleet.sites[0], 1_000_000, first=0x0C000000)
+        Forger(fleet.sites[0]).send(range(FIRST_SOURCE, FIRST_SOURCE + 2_000_000))
         assert fleet.sites[0].weir.rule()["passed"] == 2_000_000
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{service.pid}/status").read_text())[1]
         yield Figure("weir run after 2 million forged sources", "MiB", [int(peak) / 1024])
@@ -94,14 +93,15 @@ def sixteen_gateways():
             "Redis, 16 idle gateways", "% CPU", [cpu_percent(fleet.server, lambda: time.sleep(2)) for _ in range(3)]
         )
         fleet.release(shared(1_000_000))
-        wires = [cleanup.enter_context(forger(site)) for site in fleet.sites]
+        forgers = [Forger(site) for site in fleet.sites]
 
         def drive(keys_at_once):
             start = time.monotonic()
             for tick in range(50):
                 time.sleep(max(0, start + tick / 25 - time.monotonic()))
-                for send, key in itertools.product(wires, range(keys_at_once)):
-                    send(0x0B000000 + (tick * keys_at_once + key) % 1000)
+                first = FIRST_SOURCE + tick * keys_at_once % 1000
+                for forger in forgers:
+                    forger.send(range(first, first + keys_at_once))
 
         for keys_at_once in 1, 10:
             yield Figure(

@@ -1,15 +1,15 @@
-"""Gateway CPU for each request: weir's BPF time against an nginx worker's."""
+"""Gateway CPU for each request: weir's BPF time against a proxy's."""
 
 import contextlib
 
 from lab.load import bpf_ns, process_ns, timing_bpf, wrk
-from lab.nginx import Nginx
 from lab.site import SERVER, Site
 from lab.weir import rule
 
+from .proxies import limit_req, lua_and_redis, stick_table
 from .results import Comparison, interleaved
 
-LIMIT_REQ = "location = /login { limit_req zone=clients; limit_req_log_level info; }"
+ROUNDS = 11
 BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 "
            "Safari/537.36",
            "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8",
@@ -23,17 +23,17 @@ BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTM
 def cost(site, spent_ns, headers, status=503):
     site.ask("/login", fields=headers)  # Uses up the one request that a new window allows.
     before = spent_ns()
-    load = wrk(site.client, f"http://{SERVER}/login", status, connections=256, headers=headers)
+    load = wrk(site.client, f"http://{SERVER}/login", status, seconds=1, connections=256, headers=headers)
     return (spent_ns() - before) / load.requests
 
 
-def by_nginx(cleanup, key, headers):
+def by_proxy(cleanup, start, *options, headers=()):
     site = Site(cleanup, nginx=False)
-    nginx = Nginx(site.gateway, LIMIT_REQ, f"limit_req_zone {key} zone=clients:10m rate=1r/m;", logs=False)
-    return lambda: cost(site, lambda: process_ns(nginx.process), headers)
+    processes = start(site.gateway, *options)
+    return lambda: cost(site, lambda: process_ns(*processes), headers)
 
 
-def over_veth(cleanup, rules, headers, status):
+def by_weir(cleanup, rules, headers=(), status=503):
     site = Site(cleanup, "native")
     site.weir.apply(rules)
     site.poll_in_own_thread()
@@ -45,19 +45,28 @@ def over_veth(cleanup, rules, headers, status):
     return sample
 
 
-def measure():
-    keyed = {"window": "1h", "paths": ["/login"], "key": ["cookie:sid"]}
-    works = {"Rejected request": (rule(1, window="1h"), [], "rejected"),
-             "600-byte request, path and cookie, passed": (rule(10**9, **keyed), BROWSER, "passed"),
-             "600-byte request, path and cookie, rejected": (rule(1, **keyed), BROWSER, "rejected")}
+def by_address():
     with contextlib.ExitStack() as cleanup:
-        samplers = {"nginx, keep-alive": by_nginx(cleanup, "$binary_remote_addr", []),
-                    "nginx, new connections": by_nginx(cleanup, "$binary_remote_addr", ["Connection: close"]),
-                    "nginx rejecting it": by_nginx(cleanup, "$cookie_sid", BROWSER)}
-        for work, (rules, headers, fate) in works.items():
-            samplers[work] = over_veth(cleanup, rules, headers, 404 if fate == "passed" else 503)
-        ns = interleaved(5, samplers)
-    for work, (_, headers, _) in works.items():
-        targets = {"nginx rejecting it": 3} if headers else {"nginx, keep-alive": 5, "nginx, new connections": 20}
-        for rival, target in targets.items():
-            yield Comparison(work, "ns", ns[work], rival, ns[rival], target)
+        rivals = {"nginx limit_req, keep-alive": by_proxy(cleanup, limit_req),
+                  "nginx limit_req, new connections": by_proxy(cleanup, limit_req, headers=["Connection: close"]),
+                  "HAProxy stick table, keep-alive": by_proxy(cleanup, stick_table),
+                  "nginx, Lua and Redis, keep-alive": by_proxy(cleanup, lua_and_redis)}
+        ns = interleaved(ROUNDS, {"weir": by_weir(cleanup, rule(1, window="1h")), **rivals})
+    for rival in rivals:
+        yield Comparison("Rejected request", "ns", ns["weir"], rival, ns[rival], 10 if "keep-alive" in rival else 20)
+
+
+def by_cookie():
+    keyed = {"window": "1h", "paths": ["/login"], "key": ["cookie:sid"]}
+    with contextlib.ExitStack() as cleanup:
+        ns = interleaved(ROUNDS, {"passed": by_weir(cleanup, rule(10**9, **keyed), BROWSER, 404),
+                                  "nginx": by_proxy(cleanup, limit_req, "$cookie_sid", headers=BROWSER),
+                                  "rejected": by_weir(cleanup, rule(1, **keyed), BROWSER)})
+    for fate in "passed", "rejected":
+        yield Comparison(f"600-byte request, path and cookie, {fate}", "ns", ns[fate], "nginx rejecting it",
+                         ns["nginx"], 3)
+
+
+def measure():
+    yield from by_address()
+    yield from by_cookie()

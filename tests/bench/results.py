@@ -24,6 +24,8 @@ def spread(samples):
 
 @dataclass
 class Comparison:
+    HEADINGS = ["Work", "Unit", "weir", "Against", "Its figure", "Advantage", "Target"]
+
     work: str
     unit: str
     weir: list
@@ -34,8 +36,8 @@ class Comparison:
 
     @property
     def advantage(self):
-        """Above 1 when weir does better."""
-        ratio = statistics.median(self.rival) / max(statistics.median(self.weir), 1e-9)
+        """Above 1 when weir does better. Each sample is set against its rival's of the same round."""
+        ratio = statistics.median(theirs / max(ours, 1e-9) for ours, theirs in zip(self.weir, self.rival))
         return 1 / ratio if self.more_is_better else ratio
 
     def as_json(self):
@@ -50,6 +52,8 @@ class Comparison:
 
 @dataclass
 class Figure:
+    HEADINGS = ["Work", "Unit", "weir", "Target"]
+
     work: str
     unit: str
     weir: list
@@ -60,9 +64,11 @@ class Figure:
 
     def as_row(self):
         goal = f"under {self.at_most:g}{'' if max(self.weir) < self.at_most else ', missed'}" if self.at_most else ""
-        return [self.work, self.unit, spread(self.weir), "", "", "", goal]
+        return [self.work, self.unit, spread(self.weir), goal]
 
 
-def table(comparisons):
-    rows = [["Work", "Unit", "weir", "Against", "Its figure", "Advantage", "Target"], ["---"] * 7]
-    return "\n".join("| " + " | ".join(row) + " |" for row in rows + [each.as_row() for each in comparisons])
+def table(results):
+    """Of results of one kind."""
+    headings = results[0].HEADINGS
+    rows = [headings, ["---"] * len(headings), *(each.as_row() for each in results)]
+    return "\n".join("| " + " | ".join(row) + " |" for row in rows)

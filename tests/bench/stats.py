@@ -2,21 +2,20 @@
 
 import contextlib
 import json
-import tempfile
 
 from lab.nodes import Node
-from lab.weir import BINARY, BUILD, Weir, rule
+from lab.weir import BINARY, Weir, rule
 
 from .results import Figure
+from .rivals import load_rivals
 
 
 def fill(weir, keys):
     """Has the packet benchmark's driver run the pinned program on that many sources."""
-    pins = tempfile.mkdtemp(dir=weir.pins.parent)
+    pins = load_rivals(weir)
     frame = weir.node.home / "frame"
     frame.write_bytes(bytes(12) + bytes.fromhex("0800 4500001c 00000000 4011 0000" + "00" * 8 + "0fa0 0035 0008 0000"))
-    weir.node.do(f"bpftool prog loadall {BUILD}/bpf/rivals.bpf.o {pins} pinmaps {pins}",
-                 f"bpftool map update pinned {pins}/under_test key 0 0 0 0 value pinned "
+    weir.node.do(f"bpftool map update pinned {pins}/under_test key 0 0 0 0 value pinned "
                  f"{next(weir.pins.glob('engine/*/programs/weir_xdp'))}",
                  f"bpftool map update pinned {pins}/load key 0 0 0 0 value 0 0 0 0 255 255 255 255" + " 0" * 8,
                  f"taskset 1 bpftool prog run pinned {pins}/drive data_in {frame} repeat {keys}")
