@@ -1,0 +1,8 @@
+#!/bin/bash
+# Runs honest and flooding clients against a gateway whose rules change and whose service is killed.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+require_root
+install_packages "${demo_packages[@]}" ethtool python3 wrk
+build_weir
+PYTHONPATH=tests exec scripts/in-lab.sh /usr/bin/python3 -m soak "$@"
