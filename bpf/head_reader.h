@@ -242,7 +242,8 @@ INLINE bool read_in_bulk(struct head_facts* facts, const struct weir_head_rules*
     if (state == HEAD_OTHER_COOKIE)
         skip_cookie(facts, text);
     /* Bit 0 is no letter's, and keeps the set from being empty. */
-    else if (state == HEAD_OTHER_LINE && text_skip_lines(text, rules->header_initials | 1))
+    else if (state == HEAD_OTHER_LINE &&
+             text_skip_lines(text, rules->header_initials | 1, rules->no_third_bytes))
         facts->at.state = HEAD_FIELD_START;
     return state >= HEAD_OTHER_COOKIE ||
            ((state == HEAD_VALUE || state == HEAD_COOKIE_VALUE) && read_value_word(facts, text));
@@ -258,6 +259,8 @@ STAGE int read_head_text(struct head_facts* facts, struct weir_head_rules* rules
         if (read_in_bulk(facts, rules, text, state))
             continue;
         const __u8 c = text->bytes[text_index(text->at++)];
+        if (state == HEAD_COOKIE_NAME && c == ' ')
+            continue;
         if (state == HEAD_PATH && c >= 'A' && !LOAD(facts->at.escape)) {
             append_to_path(facts, c);
         } else if (state < HEAD_FIELD_START) {

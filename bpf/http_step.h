@@ -7,18 +7,18 @@
 #define FRAMING_FIELDS 0
 #define WORDS_PER_SKIP 64
 
-/* `initials` has bit n for a first byte that is n modulo 32, or is FRAMING_FIELDS. */
-INLINE bool may_matter(__u64 line_start, __u32 initials) {
+/* Takes the two sets of weir_head_rules, or FRAMING_FIELDS. */
+INLINE bool may_matter(__u64 line_start, __u32 initials, __u32 no_third_bytes) {
     if ((__u8)line_start <= ' ')
         return true;
     if (initials != FRAMING_FIELDS)
-        return initials >> (line_start & 31) & 1;
+        return initials >> (line_start & 31) & ~(no_third_bytes >> (line_start >> 16 & 31)) & 1;
     const __u64 folded = line_start | ONES * 0x20;
     return folded == raw64(HTTP_TEXTS.length) || folded == raw64(HTTP_TEXTS.coding);
 }
 
-/* Leaves this line and the next that cannot matter. Returns whether it stops at a line's start. */
-STAGE int text_skip_lines(struct http_text* text, __u32 initials) {
+/* Leaves this line, and all after it that cannot matter. Returns whether one that may is next. */
+STAGE int text_skip_lines(struct http_text* text, __u32 initials, __u32 no_third_bytes) {
     if (!text)
         return false;
     const __u32 end = text->end;
@@ -30,8 +30,8 @@ STAGE int text_skip_lines(struct http_text* text, __u32 initials) {
             continue;
         }
         at += first_marked_byte(marks) + 1;
-        if (at <= end &&
-            (at + 8 > end || may_matter(raw64(text->bytes + text_index(at)), initials))) {
+        if (at <= end && (at + 8 > end || may_matter(raw64(text->bytes + text_index(at)), initials,
+                                                     no_third_bytes))) {
             text->at = at;
             return true;
         }
@@ -78,8 +78,8 @@ INLINE void leap_into_word(struct http_framer* framer, struct http_text* text) {
 INLINE enum http_event seek_delimiter(struct http_framer* framer, struct http_text* text,
                                       __u8 state) {
     if (state == HTTP_REST_OF_LINE)
-        return text_skip_lines(text, FRAMING_FIELDS) ? http_enter(framer, HTTP_FIELD_START)
-                                                     : HTTP_NOTHING;
+        return text_skip_lines(text, FRAMING_FIELDS, 0) ? http_enter(framer, HTTP_FIELD_START)
+                                                        : HTTP_NOTHING;
     const int delimiter = text_seek(text, '\n', state == HTTP_TARGET ? ' ' : '\n');
     return delimiter < 0 ? HTTP_NOTHING : http_delimiter(framer, delimiter);
 }

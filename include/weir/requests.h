@@ -36,7 +36,8 @@ struct weir_head_rules {
     __u64 digest_key[2];
     __u64 name_seed;              /* Chosen so that no two names share a slot. */
     __u64 salts[WEIR_MAX_FIELDS]; /* By its name, so the same on every gateway. */
-    __u64 header_initials;        /* Bit n: a wanted header's first byte is n modulo 32. */
+    __u32 header_initials;        /* Bit n: a wanted header's first byte is n modulo 32. */
+    __u32 no_third_bytes;         /* Bit n: no wanted header's third byte is. */
     __u64 reads_query;
     struct weir_name names[WEIR_NAME_SLOTS];
     /* By length: the kinds of pattern that are this long. Others need no look-up. */

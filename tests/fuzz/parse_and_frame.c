@@ -73,7 +73,7 @@ static void want(struct weir_head_rules* rules, enum weir_name_kind kind, const 
 
 static void gather_in_pieces(const uint8_t* data, size_t size, size_t piece,
                              struct head_facts* facts) {
-    static struct weir_head_rules rules = {.header_initials = ~0ULL, .reads_query = true};
+    static struct weir_head_rules rules = {.header_initials = ~0U, .reads_query = true};
     want(&rules, WEIR_HEADER, "h", (struct weir_name){.role = WEIR_ROLE_HOST});
     want(&rules, WEIR_HEADER, "c", (struct weir_name){.role = WEIR_ROLE_COOKIE});
     want(&rules, WEIR_HEADER, "f", (struct weir_name){.role = WEIR_ROLE_FORWARDED, .field = 1});

@@ -113,12 +113,15 @@ bool place_names(const std::map<KeyPart, weir_name>& names, weir_head_rules& hea
 void compile_names(const Policy& policy, const DigestKey& key, weir_head_rules& head) {
     const auto names = wanted_names(policy);
     std::string listing;
+    head.no_third_bytes = ~0U;
     for (const auto& [part, name] : names) {
         listing += to_string(part) + ' ' + std::to_string(name.field) + ' ';
         if (name.field != 0)
             head.salts[name.field - 1] = public_digest(to_string(part));
-        if (part.kind == Kind::header)
-            head.header_initials |= 1ULL << (part.name.front() & 31);
+        if (part.kind == Kind::header) {
+            head.header_initials |= 1U << (part.name.front() & 31);
+            head.no_third_bytes &= part.name.size() < 3 ? 0 : ~(1U << (part.name[2] & 31));
+        }
         head.reads_query |= part.kind == Kind::query ? 1 : 0;
     }
     // The same names give the same seed, so a head that is half read keeps its fields over an
