@@ -92,7 +92,6 @@ INLINE bool read_plain_packet(const struct plain_packet* plain, const __u8* end,
 INLINE bool parse_plain_packet(const __u8* data, const __u8* end, __u32 frame_bytes,
                                struct packet* packet) {
     struct plain_packet plain;
-    packet->frame_bytes = frame_bytes;
     if (find_plain_ipv4(data, end, frame_bytes, &plain))
         return read_plain_packet(&plain, end, packet);
     return find_plain_ipv6(data, end, frame_bytes, &plain) &&

@@ -43,10 +43,10 @@ INLINE int try_lone_rule(const struct xdp_md* context, const struct plain_packet
         return pass_or_drop(rule, charge.amount, true);
     }
 
-    /* Once in a tick, the pipeline reads the clock. */
     struct work* work = only_element(&workbench);
-    if (RARELY(!work || work->tick != current_tick()))
+    if (RARELY(!work))
         return UNDECIDED;
+    read_coarse_time(work);
     charge.now_ns = work->now_ns;
     if (MOSTLY(recall_refusal(window, &charge, work, generation)))
         return pass_or_drop(rule, charge.amount, true);

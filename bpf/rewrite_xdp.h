@@ -6,8 +6,8 @@
 #include "tickets.h"
 
 /* The tail often cannot grow at all, and the head always can. */
-INLINE bool resize_frame(struct xdp_md* context, const struct packet* packet, __u32 bytes) {
-    const int growth = (int)(bytes - packet->frame_bytes);
+INLINE bool resize_frame(struct xdp_md* context, __u32 bytes) {
+    const int growth = (int)(bytes - bpf_xdp_get_buff_len(context));
     if (!growth)
         return true;
     return (growth > 0 ? bpf_xdp_adjust_head(context, -growth)
@@ -25,7 +25,7 @@ STAGE int write_tagged_frame(struct xdp_md* context, struct work* work, __u32 by
     if (goes_back(work->order.kind))
         swap_link_addresses(link);
     compose_headers(work, work->packet.family, work->reply.ip, work->reply.tcp);
-    return resize_frame(context, &work->packet, bytes) &&
+    return resize_frame(context, bytes) &&
            store_bytes(context, AT_XDP, 0, link, link_bytes, MAX_LINK_BYTES) &&
            store_composed(context, AT_XDP, work);
 }
@@ -38,7 +38,7 @@ INLINE bool write_plain_frame(struct xdp_md* context, struct work* work, __u32 b
         return false;
     const __u64 first = raw64(data);
     const __u64 rest = raw64(data + ETH_ALEN);
-    if (!resize_frame(context, &work->packet, bytes))
+    if (!resize_frame(context, bytes))
         return false;
     data = (void*)(long)context->data;
     const __u8* end = (void*)(long)context->data_end;

@@ -45,7 +45,7 @@ std::uint32_t run_on(std::size_t cpu, const Case& each, std::uint32_t packets) {
     run.sz = sizeof(run);
     run.data_in = each.frame.data();
     run.data_size_in = static_cast<std::uint32_t>(each.frame.size());
-    run.repeat = packets;
+    run.repeat = static_cast<int>(packets);
     checked(bpf_prog_test_run_opts(bpf_program__fd(each.driver->progs.drive), &run),
             "run the benchmark");
     if (run.retval != each.verdict)

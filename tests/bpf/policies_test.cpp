@@ -33,6 +33,16 @@ TEST(Bans, GivenTogetherEndAsTheLastSays) {
     EXPECT_EQ(gateway.pass_of(2), 0);
 }
 
+TEST(LonePacketRule, StopsAFloodOfBrokenTcpWithNoOtherTraffic) {
+    Gateway gateway(web_rule("count = 'packets'\nlimit = 2"));
+    Bytes broken = frame_of({.protocol = tcp, .port = 80});
+    broken.at(14 + 20 + 12) = 0; // The header's length.
+    for (const std::uint32_t verdict : {passed, passed, dropped, dropped}) {
+        gateway.wait(1s);
+        EXPECT_EQ(gateway.send(broken), verdict);
+    }
+}
+
 TEST(Observe, RefusesNothingAndLeavesLaterRulesTheirSay) {
     Gateway gateway(udp_rule("limit = 1\naction = 'observe'") + udp_rule("name = 'b'\nlimit = 4"));
     EXPECT_EQ(gateway.pass_of(6), 4);

@@ -142,7 +142,7 @@ void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin&
     const bool is_resized = old_engine != nullptr &&
                             old_engine->settings().budget_sets != engine.settings().budget_sets;
 
-    // New hooks pass everything until the ruleset names their interface.
+    // New hooks charge nothing until the ruleset names their interface.
     for (Target& target : plan.targets)
         if (target.needs_attaching)
             attach(pins.hooks(target.link.ifindex), engine, target, config.xdp_mode);
