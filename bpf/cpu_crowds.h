@@ -20,10 +20,15 @@ struct {
     __type(value, struct weir_crowd_page);
 } cpu_crowds SEC(".maps");
 
-INLINE struct weir_crowd* crowd_of(const struct charge* charge) {
+/* A key has its own crowd, and for when that is full, the one next to it. */
+enum crowd_choice { OWN_CROWD, NEXT_CROWD };
+
+INLINE struct weir_crowd* crowd_of(const struct charge* charge, enum crowd_choice choice) {
     const __u64 spread = spread_key(&charge->id, charge->scope);
     struct weir_crowd_page* page = element(&cpu_crowds, set_of(spread << 9, WEIR_CROWD_PAGES));
-    return page ? &page->crowds[set_of(spread, WEIR_CROWDS_PER_PAGE)] : NULL;
+    __u64 place = set_of(spread, WEIR_CROWDS_PER_PAGE) ^ choice;
+    OPAQUE(place); /* Linux 6.1 loses the bounds over an XOR. */
+    return page ? &page->crowds[place % WEIR_CROWDS_PER_PAGE] : NULL;
 }
 
 INLINE __u64 crowd_stamp(__u64 generation, __u64 until_ns) {
@@ -76,9 +81,9 @@ INLINE __u32 likely_member(const struct weir_crowd* crowd, __u32 address) {
     return found % WEIR_WAYS;
 }
 
-/* As recall_refusal. */
-INLINE __u64 recall_from_crowd(const struct charge* charge, __u64 generation) {
-    struct weir_crowd* crowd = crowd_of(charge);
+INLINE __u64 recall_from_crowd(const struct charge* charge, __u64 generation,
+                               enum crowd_choice choice) {
+    struct weir_crowd* crowd = crowd_of(charge, choice);
     if (RARELY(!crowd || crowd->scope != charge->scope ||
                !crowd_is_live(crowd, generation, charge->now_ns)))
         return 0;
@@ -91,11 +96,17 @@ INLINE __u64 recall_from_crowd(const struct charge* charge, __u64 generation) {
     return weir_crowd_until(crowd) << WEIR_RANK_TIME_SHIFT;
 }
 
-/* A group lasts until the first of its members may pass again. */
-STAGE int join_crowd(struct charge* charge, __u64 generation) {
-    struct weir_crowd* crowd = charge ? crowd_of(charge) : NULL;
+/* As recall_refusal. */
+INLINE __u64 recall_from_crowds(const struct charge* charge, __u64 generation) {
+    const __u64 until_ns = recall_from_crowd(charge, generation, OWN_CROWD);
+    return MOSTLY(until_ns) ? until_ns : recall_from_crowd(charge, generation, NEXT_CROWD);
+}
+
+/* Returns whether there was room. A group lasts until the first of its members may pass again. */
+STAGE int join_crowd(struct charge* charge, __u64 generation, enum crowd_choice choice) {
+    struct weir_crowd* crowd = charge ? crowd_of(charge, choice) : NULL;
     if (!crowd)
-        return 0;
+        return false;
     __u64 until =
         smaller(charge->refused_until_ns, charge->now_ns + MAX_CROWD_NS) >> WEIR_RANK_TIME_SHIFT;
     __u64 last_end = charge->refused_until_ns >> WEIR_RANK_TIME_SHIFT;
@@ -106,7 +117,7 @@ STAGE int join_crowd(struct charge* charge, __u64 generation) {
         until = smaller(until, weir_crowd_until(crowd));
         last_end = larger(last_end, weir_crowd_last_end(crowd));
     } else {
-        return 0;
+        return false;
     }
     for (__u32 member = 0; member < WEIR_WAYS; member++) {
         if (crowd->marks[member] && crowd->addresses[member] != (__u32)charge->id.words[0])
@@ -117,7 +128,7 @@ STAGE int join_crowd(struct charge* charge, __u64 generation) {
         crowd->marks[member] = 1;
         crowd->stamp = crowd_stamp(generation, until << WEIR_RANK_TIME_SHIFT);
         crowd->last_end = last_end - until;
-        break;
+        return true;
     }
-    return 0;
+    return false;
 }

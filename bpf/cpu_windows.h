@@ -32,7 +32,7 @@ INLINE __u64 recall_refusal(struct weir_cpu_window* window, const struct charge*
                             const struct work* work, __u64 generation) {
     /* A crowd has a scope only if its keys fit. */
     if (!holds_key(window, charge))
-        return charge->now_ns < work->crowds_until_ns ? recall_from_crowd(charge, generation) : 0;
+        return charge->now_ns < work->crowds_until_ns ? recall_from_crowds(charge, generation) : 0;
     if (RARELY(window->generation != generation || charge->now_ns >= window->over_until_ns)) {
         if (window->offered)
             budget_add_refusals(window);
@@ -56,7 +56,8 @@ INLINE void remember_refusal(struct work* work, const struct weir_rule* rule) {
     if (in_use && !holds_key(window, charge)) {
         if (fits_crowd(charge, rule)) {
             work->crowds_until_ns = charge->now_ns + MAX_CROWD_NS;
-            join_crowd(&work->charge, generation);
+            if (!join_crowd(&work->charge, generation, OWN_CROWD))
+                join_crowd(&work->charge, generation, NEXT_CROWD);
         }
         return;
     }

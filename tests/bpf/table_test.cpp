@@ -149,6 +149,15 @@ TEST(Botnet, IsCountedExactlyAndPassesAgainOnTime) {
     EXPECT_TRUE(counts_are(8));
 }
 
+TEST(Botnet, IsCountedExactlyWhenSomeCrowdsOverflow) {
+    constexpr std::uint32_t bots = 40'000;
+    Gateway gateway(udp_rule("limit = 1"), 700'000);
+    EXPECT_EQ(flood(gateway, bots, 3), bots);
+    EXPECT_EQ(
+        std::ranges::count(gateway.sandbox().counts(bots).rules.at(0).top, 3, &KeyCount::count),
+        bots);
+}
+
 TEST(Changes, FreeTheSlotsOfARuleThatIsGone) {
     Gateway gateway(udp_rule("limit = 1"), 100);
     flood(gateway, 5000, 2);
