@@ -1,5 +1,4 @@
-/* Monotonic time. Reading it costs as much as the rest of a flood packet, so it is read sparingly.
- */
+/* Monotonic time. Reading it costs as much as the rest of a flood packet, so that is rare. */
 #pragma once
 
 #include "work.h"

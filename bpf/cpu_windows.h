@@ -1,5 +1,4 @@
-/* The per-CPU window map. A flood from a key that is over its limit ends here, in private memory.
- */
+/* The per-CPU window map. A flood from an over-limit key ends here, in private memory. */
 #pragma once
 
 #include "cpu_crowds.h"
@@ -26,8 +25,7 @@ INLINE bool fits_crowd(const struct charge* charge, const struct weir_rule* rule
     return (rule->flags & WEIR_RULE_CROWDS) && weir_kind_of(charge->scope) == WEIR_KEY_IPV4;
 }
 
-/* If this CPU knows that the shared table would refuse the charge: counts it, and says until when.
- */
+/* If this CPU knows that the charge is to be refused: counts it, and says until when. */
 INLINE __u64 recall_refusal(struct weir_cpu_window* window, const struct charge* charge,
                             const struct work* work, __u64 generation) {
     /* A crowd has a scope only if its keys fit. */

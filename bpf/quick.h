@@ -37,6 +37,7 @@ INLINE int try_lone_rule(const struct xdp_md* context, const struct plain_packet
     struct weir_cpu_window* window = cpu_window_of(&charge);
     if (RARELY(!window))
         return UNDECIDED;
+    /* Time stands still within a tick, so what was refused in this one still is. */
     if (MOSTLY(holds_key(window, &charge) && window->generation == generation &&
                window->tick == current_tick())) {
         window->offered += charge.amount;

@@ -3,8 +3,7 @@
 
 #include "payload.h"
 
-/* Two NOPs, and the option's kind and length: how nearly every packet but a SYN begins its options.
- */
+/* Two NOPs, a kind and a length: how the options of nearly every packet but a SYN begin. */
 #define PADDED_TIMESTAMP 0x0101080a
 #define TIMESTAMP_BYTES 12
 

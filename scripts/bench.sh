@@ -1,7 +1,11 @@
 #!/bin/bash
-# Measures weir beside its peers, in private namespaces. --help lists the sections.
+# Measures weir beside its peers, in private namespaces.
+# It prints tables, and writes build/bench.json and build/bench.svg.
+#   --only SECTION    just this section of docs/performance.md; repeatable
+#   --json            print the JSON in place of the tables
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+offer_help "$@"
 require_root
 install_packages haproxy iptables libnginx-mod-http-lua lua-nginx-redis python3-matplotlib wrk
 build_with_tests all

@@ -10,6 +10,13 @@ demo_packages=(curl iproute2 nginx)
 test_packages=("${demo_packages[@]}" clang-19 ethtool libclang-rt-dev libfaketime libgtest-dev nftables nodejs openssl
     prometheus python3-pytest python3-pytest-xdist redis-server strace systemd tcpdump time tshark wget)
 
+# Prints the script's opening comment and exits, before anything is installed or built.
+offer_help() {
+    [[ " $* " == *" --help "* || " $* " == *" -h "* ]] || return 0
+    sed -n '/^# shellcheck/q; s/^# //p' "scripts/${0##*/}"
+    exit
+}
+
 require_root() {
     if ((EUID != 0)); then
         echo "$0 needs root; run it with sudo" >&2

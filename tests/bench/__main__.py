@@ -10,10 +10,9 @@ from .results import Comparison, table
 
 SECTIONS = ["packet_rules", "firewalls", "rejections", "throughput", "under_flood", "lossy_path", "stats", "fleet"]
 
-parser = argparse.ArgumentParser(
-    prog="scripts/bench.sh", description="Prints a table for each section, and writes build/bench.json and bench.svg.")
-parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section; repeatable")
-parser.add_argument("--json", action="store_true", help="print the JSON in place of the tables")
+parser = argparse.ArgumentParser(prog="scripts/bench.sh")
+parser.add_argument("--only", action="append", choices=SECTIONS)
+parser.add_argument("--json", action="store_true")
 arguments = parser.parse_args()
 
 results = []

@@ -97,3 +97,11 @@ def test_the_mode_can_be_changed(site, modes):
         site.weir.apply(rule(1), xdp_mode=mode)
         assert site.weir.json("status")["interfaces"][0]["mode"] == mode
         assert curl(site.client, *[f"http://{SERVER}/"] * 2) == statuses
+
+
+def test_the_remedy_for_another_weir_is_one_that_works(site):
+    site.weir.apply(rule(1))
+    other = ["--pin-dir", site.weir.pins.with_name("other"), "apply", "-c", site.weir.config(rule(2))]
+    assert "`weir detach` with that one's --pin-dir" in site.weir(*other, exits=1).stderr
+    site.weir("detach")
+    site.weir(*other)

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+import resource
 import socket
 import subprocess
 import time
@@ -224,3 +225,15 @@ def test_no_ban_is_said_to_hold_on_a_trusted_proxy(site):
     site.weir.apply(rule(1), trusted_proxies=[CLIENT])
     site.weir("ban", "10.1.0.0/24", "--for", "1h")
     assert ["still banned" in site.weir("reset", each).stdout for each in (CLIENT, NEIGHBOUR)] == [False, True]
+
+
+def test_the_service_catches_up_with_rules_that_it_once_failed_to_read(site):
+    service = site.weir.run(rule(1))
+    usual = resource.prlimit(service.pid, resource.RLIMIT_NOFILE)
+    open_now = len(os.listdir(f"/proc/{service.pid}/fd"))
+    resource.prlimit(service.pid, resource.RLIMIT_NOFILE, (open_now + 8, usual[1]))
+    site.weir.apply(rule(1, "new"))
+    eventually(lambda: "Too many open files" in service.log.read_text())
+    resource.prlimit(service.pid, resource.RLIMIT_NOFILE, usual)
+    site.statuses(2)
+    eventually(lambda: 'rule="new"' in service.log.read_text())

@@ -1,6 +1,7 @@
 """Releasing rules to a fleet."""
 
 import json
+import re
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -156,12 +157,16 @@ def test_malformed_data_is_reported_and_changes_nothing(fleet):
 
 def test_both_url_forms_and_a_password_that_never_shows(cleanup):
     fleet = Fleet(cleanup)
-    fleet.redis("acl", "setuser", "ann", "on", ">" + PASSWORD, "~weir:*", "+@all")
+    documented = re.search(r"An ACL user needs `(.*?)`", (SOURCE / "docs/fleet.md").read_text())[1]
+    fleet.redis("acl", "setuser", "ann", "on", ">" + PASSWORD, *documented.split())
     a, b = fleet.sites
     fleet.start(a, url=URL.replace("//:", "//ann:"))
     fleet.start(b, url=f"tcp://10.100.0.1:6379?auth={PASSWORD}&db=2")
     fleet.await_connected()
-    fleet.release(rule(1))
+    fleet.release(rule(1, shared=True))
+    a.ask()
+    fleet.await_total(1)
+    a.weir("reset", CLIENT)
     a.weir("ban", CLIENT, "--for", "1h")
     eventually(lambda: b.weir.json("status")["bans"])
 

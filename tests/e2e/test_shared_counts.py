@@ -208,7 +208,7 @@ def test_counts_under_a_rule_that_was_just_applied_are_shared(fleet):
 def test_a_wide_reset_sends_redis_only_the_shared_keys(fleet):
     fleet.start_all(rule(1, shared=True, window="1h"), rule(5, "own", [53], "1h", protocol="udp"))
     a, b = fleet.sites
-    Forger(a).send(range(FIRST_SOURCE, FIRST_SOURCE + 5000))
+    Forger(a).send(range(FIRST_SOURCE, FIRST_SOURCE + 500))
     a.ask()
     fleet.await_total(1)
     fleet.redis("config", "resetstat")

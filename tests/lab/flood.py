@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import socket
 import struct
 import time
@@ -12,6 +13,7 @@ from .site import SERVER
 FIRST_SOURCE = 0x0B000000
 BURST = 1024
 FRAME_BYTES = 64
+MESSAGE_BYTES = 64
 UDP = socket.IPPROTO_UDP, struct.pack("!HHHH", 4000, 53, 30, 0) + bytes(22)
 SYN = socket.IPPROTO_TCP, struct.pack("!HHIIHH4x", 4000, 80, 1, 0, 0x5002, 65535)
 
@@ -35,9 +37,8 @@ class Forger:
         # Arrays of struct iovec and struct mmsghdr: Python has no sendmmsg.
         self.vectors = ctypes.create_string_buffer(b"".join(
             struct.pack("PN", ctypes.addressof(self.frames) + n * FRAME_BYTES, FRAME_BYTES) for n in range(BURST)))
-        self.messages = b"".join(
-            struct.pack("16xPN32x", ctypes.addressof(self.vectors) + n * 16, 1) for n in range(BURST))
-        self.messages = ctypes.create_string_buffer(self.messages)
+        self.messages = ctypes.create_string_buffer(b"".join(
+            struct.pack("16xPN32x", ctypes.addressof(self.vectors) + n * 16, 1) for n in range(BURST)))
         self.wire = site.client.socket(socket.AF_PACKET, socket.SOCK_RAW)
         with site.client.entered():
             self.wire.bind(("up0", 0))
@@ -49,11 +50,12 @@ class Forger:
             struct.pack_into("!HI", self.frames, start + 24, -(self.ip_sum + source) % 0xFFFF, source)
             if self.tcp_sum is not None:
                 struct.pack_into("!H", self.frames, start + 50, -(self.tcp_sum + source) % 0xFFFF)
-        start = time.perf_counter_ns()
-        sent = libc.sendmmsg(self.wire.fileno(), self.messages, len(sources), 0)
-        spent = time.perf_counter_ns() - start
-        assert sent == len(sources), (sent, ctypes.get_errno())
-        return spent / sent
+        start, sent = time.perf_counter_ns(), 0
+        while sent < len(sources):  # On a busy machine, veth's queue may be full for a moment.
+            assert time.perf_counter_ns() - start < 30e9, os.strerror(ctypes.get_errno())
+            rest = ctypes.byref(self.messages, sent * MESSAGE_BYTES)
+            sent += max(0, libc.sendmmsg(self.wire.fileno(), rest, len(sources) - sent, 0))
+        return (time.perf_counter_ns() - start) / sent
 
     def send(self, sources):
         for start in range(0, len(sources), BURST):

@@ -98,8 +98,7 @@ def soak(cleanup, mode, seconds):
 
 
 parser = argparse.ArgumentParser(prog="scripts/soak.sh")
-parser.add_argument("minutes", nargs="?", type=int, choices=range(1, 1441), default=15, metavar="MINUTES",
-                    help="15 by default")
+parser.add_argument("minutes", nargs="?", type=int, choices=range(1, 1441), default=15, metavar="MINUTES")
 parser.add_argument("--mode", choices=["native", "generic"], default="native")
 arguments = parser.parse_args()
 with contextlib.ExitStack() as stack:

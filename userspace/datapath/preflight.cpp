@@ -76,19 +76,23 @@ void refuse_foreign_program(const Link& link) {
     std::string name = "another program";
     if (const int program = bpf_prog_get_fd_by_id(link.xdp_program); program >= 0)
         name = quote(program_info(Descriptor(program, "open a program").get()).name);
-    throw std::runtime_error(fmt::format(
-        "{0} already runs the XDP program {1} (id {2}), and weir leaves it running; stop the tool "
-        "that attached it, or remove it with `ip link set dev {0} {3} off`",
-        link.name, name, link.xdp_program, link.xdp_is_generic ? "xdpgeneric" : "xdp"));
+    const std::string remedy =
+        name == quote("weir_xdp")
+            ? "it is another weir's, so run `weir detach` with that one's --pin-dir"
+            : fmt::format(
+                  "stop the tool that attached it, or remove it with `ip link set dev {} {} off`",
+                  link.name, link.xdp_is_generic ? "xdpgeneric" : "xdp");
+    throw std::runtime_error(
+        fmt::format("{} already runs the XDP program {} (id {}), and weir leaves it running; {}",
+                    link.name, name, link.xdp_program, remedy));
 }
 
 void require_room_for_tc(const Link& link) {
     if (ingress_qdisc_kind(link.ifindex) == "ingress")
         throw std::runtime_error(
             fmt::format("{0} has an ingress qdisc, which leaves weir no way to see the server's "
-                        "replies; replace it "
-                        "with clsact, which takes the same filters: `tc qdisc del dev {0} ingress; "
-                        "tc qdisc add dev {0} clsact`",
+                        "replies; replace it with clsact, which takes the same filters: "
+                        "`tc qdisc del dev {0} ingress; tc qdisc add dev {0} clsact`",
                         link.name));
 }
 

@@ -23,7 +23,6 @@ std::unique_ptr<MetricsServer> Hosted::serve_metrics(const Endpoint& endpoint) c
 }
 
 void Hosted::follow(const std::shared_ptr<const Running>& running, Prepared prepared) {
-    running_ = running;
     const Config none;
     const Config& config = running ? running->manifest.config : none;
     if (fleet_ && fleet_->config() != config.fleet)
@@ -46,11 +45,6 @@ void Hosted::follow(const std::shared_ptr<const Running>& running, Prepared prep
     metrics_ = std::move(prepared.metrics);
     if (config.metrics && !metrics_)
         metrics_ = serve_metrics(*config.metrics);
-}
-
-void Hosted::tick() {
-    if (running_)
-        offenders_.drain(*running_);
 }
 
 } // namespace weir

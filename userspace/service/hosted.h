@@ -3,11 +3,10 @@
 #include "fleet/member.h"
 #include "responder/responder.h"
 #include "service/metrics.h"
-#include "service/offender_log.h"
 
 namespace weir {
 
-/// What only a running process can give: the responder, metrics, fleet sync and offender log.
+/// What only a running process can give: the responder, metrics and fleet sync.
 class Hosted {
   public:
     explicit Hosted(Directories directories) : directories_(std::move(directories)) {}
@@ -15,25 +14,21 @@ class Hosted {
     /// What could fail about a configuration, done before it is applied.
     struct Prepared {
         std::shared_ptr<const Assets> assets;
-        std::unique_ptr<MetricsServer>
-            metrics; ///< Null if none is wanted, or the present one stays.
+        std::unique_ptr<MetricsServer> metrics; ///< Null unless a new one is wanted.
     };
     [[nodiscard]] Prepared prepare(const Config& config) const;
 
     /// `running` is null if no rules are in force. Call it without the pins locked: a scrape needs
     /// them. It does here what was not prepared, and may be called again if it throws.
     void follow(const std::shared_ptr<const Running>& running, Prepared prepared);
-    void tick();
 
   private:
     [[nodiscard]] std::unique_ptr<MetricsServer> serve_metrics(const Endpoint& endpoint) const;
 
     Directories directories_;
-    std::shared_ptr<const Running> running_;
     std::optional<Responder> responder_;
     std::unique_ptr<MetricsServer> metrics_;
     std::optional<FleetMember> fleet_;
-    OffenderLog offenders_;
 };
 
 } // namespace weir

@@ -12,6 +12,7 @@
 
 #include "fleet/stored_release.h"
 #include "service/hosted.h"
+#include "service/offender_log.h"
 
 namespace weir {
 namespace {
@@ -109,7 +110,8 @@ class Service {
         sd_notify(0, "WATCHDOG=1");
         try {
             is_behind_ = read_running() || is_behind_;
-            hosted_.tick();
+            if (running_)
+                offenders_.drain(*running_);
             reattach();
             if (is_behind_)
                 hosted_.follow(running_, {});
@@ -167,6 +169,7 @@ class Service {
     std::optional<std::uint64_t> revision_;
     std::shared_ptr<const Running> running_;
     Hosted hosted_{directories_};
+    OffenderLog offenders_;
     bool is_behind_ = false; ///< What is hosted does not yet follow the rules in force.
     std::string last_error_;
 };
