@@ -58,13 +58,18 @@ def by_address():
 
 def by_cookie():
     keyed = {"window": "1h", "paths": ["/login"], "key": ["cookie:sid"]}
+    plain = rule(10**9, window="1h")
     with contextlib.ExitStack() as cleanup:
         ns = interleaved(ROUNDS, {"passed": by_weir(cleanup, rule(10**9, **keyed), BROWSER, 404),
                                   "nginx": by_proxy(cleanup, limit_req, "$cookie_sid", headers=BROWSER),
-                                  "rejected": by_weir(cleanup, rule(1, **keyed), BROWSER)})
+                                  "rejected": by_weir(cleanup, rule(1, **keyed), BROWSER),
+                                  "beside": by_weir(cleanup, plain + rule(1, "keyed", [81], **keyed), BROWSER, 404),
+                                  "alone": by_weir(cleanup, plain, BROWSER, 404)})
     for fate in "passed", "rejected":
         yield Comparison(f"600-byte request, path and cookie, {fate}", "ns", ns[fate], "nginx rejecting it",
                          ns["nginx"], 3)
+    yield Comparison("That request by address, with such a rule on another port", "ns", ns["beside"],
+                     "no such rule", ns["alone"])
 
 
 def measure():
