@@ -9,11 +9,11 @@ import random
 import statistics
 
 from lab.flood import BURST, FIRST_SOURCE, Forger
+from lab.rivals import attach_rival
 from lab.site import Site
 from lab.weir import rule
 
 from .results import Comparison, interleaved
-from .rivals import attach_rival
 
 LIMIT = 10
 ROUNDS, BURSTS = 9, 48

@@ -4,10 +4,10 @@ import contextlib
 import json
 
 from lab.nodes import Node
+from lab.rivals import load_rivals
 from lab.weir import BINARY, Weir, rule
 
 from .results import Figure
-from .rivals import load_rivals
 
 
 def fill(weir, keys):

@@ -6,12 +6,12 @@ import tempfile
 
 from lab.load import CLIENT_CPU, wrk
 from lab.nginx import Nginx
+from lab.rivals import attach_rival
 from lab.site import SERVER, Site
 from lab.weir import rule
 
 from .proxies import on_gateway_cpu
 from .results import Comparison, interleaved
-from .rivals import attach_rival
 
 ROUNDS = 15
 BULK_BYTES = 500_000_000

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from lab.nodes import eventually, wire
+from lab.rivals import attach_rival
 from lab.site import SERVER, Session, curl
 from lab.weir import rule
 
@@ -99,9 +100,11 @@ def test_the_mode_can_be_changed(site, modes):
         assert curl(site.client, *[f"http://{SERVER}/"] * 2) == statuses
 
 
-def test_the_remedy_for_another_weir_is_one_that_works(site):
+def test_another_tools_program_is_named_with_a_remedy_that_works(site):
+    site.weir.mode = "generic"
+    attach_rival(site, "only_pass")
+    error = site.weir.apply(rule(1), exits=1).stderr
+    assert "only_pass" in error and "only_pass" in site.gateway.do("ip link show wan")
+    site.gateway.do(error.split("`")[1])
     site.weir.apply(rule(1))
-    other = ["--pin-dir", site.weir.pins.with_name("other"), "apply", "-c", site.weir.config(rule(2))]
-    assert "`weir detach` with that one's --pin-dir" in site.weir(*other, exits=1).stderr
-    site.weir("detach")
-    site.weir(*other)
+    assert site.statuses(2) == [404, 503]

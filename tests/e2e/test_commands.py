@@ -105,11 +105,11 @@ def test_detach_removes_what_is_weirs_and_nothing_else(site):
     assert [path.name for path in site.weir.pins.iterdir()] == ["theirs"]
 
 
-def test_another_tools_program_is_named_and_left_running(site):
+def test_another_weirs_program_is_named_and_left_running(site):
     site.weir.apply(rule(1))
     rival = ["--pin-dir", site.weir.pins.parent / "rival"]
     error = site.weir("apply", *FLAGS, *rival, exits=1).stderr
-    assert "weir_xdp" in error and "ip link set dev wan" in error
+    assert "weir_xdp" in error and "`weir detach` with that one's --pin-dir" in error
     site.weir("detach", *rival)
     assert site.statuses(2) == [404, 503]
 

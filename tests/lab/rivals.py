@@ -1,8 +1,8 @@
-"""The programs of rivals.bpf.c."""
+"""The programs of bench/rivals.bpf.c."""
 
 import tempfile
 
-from lab.weir import BUILD
+from .weir import BUILD
 
 
 def load_rivals(weir):
