@@ -5,11 +5,10 @@ import itertools
 import json
 import re
 import time
-from pathlib import Path
 
 from lab.fleet import Datagrams, Fleet
 from lab.flood import FIRST_SOURCE, Forger
-from lab.load import process_ns
+from lab.load import memory_kib, process_ns
 from lab.weir import rule
 
 from .results import Figure
@@ -79,8 +78,7 @@ def three_gateways():
         fleet.release(shared(5))
         Forger(fleet.sites[0]).send(range(FIRST_SOURCE, FIRST_SOURCE + 2_000_000))
         assert fleet.sites[0].weir.rule()["passed"] == 2_000_000
-        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{service.pid}/status").read_text())[1]
-        yield Figure("weir run after 2 million forged sources", "MiB", [int(peak) / 1024])
+        yield Figure("weir run after 2 million forged sources", "MiB", [memory_kib(service, "VmHWM") / 1024])
         yield Figure("Redis after them", "MiB", [redis_figure(fleet, "used_memory_peak") / 2**20])
 
 

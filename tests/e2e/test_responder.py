@@ -1,16 +1,15 @@
 """The page and the TLS answers of `weir run`."""
 
-import re
 import resource
 import signal
 import socket
 import ssl
 import time
-from pathlib import Path
 
 import pytest
 
 from lab.clients import chromium, secured
+from lab.load import memory_kib
 from lab.nginx import Nginx, make_certificate
 from lab.nodes import eventually
 from lab.site import CLIENT, CLIENT6, NEIGHBOUR, SERVER, Site, message
@@ -131,7 +130,7 @@ def test_bad_files_are_refused_before_anything_changes(site):
 
 
 def peak_mebibytes(process):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
+    return memory_kib(process, "VmHWM") / 1024
 
 
 def test_one_source_cannot_fill_the_responder(shop):

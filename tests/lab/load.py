@@ -1,4 +1,4 @@
-"""wrk, with every status checked, and the CPU time that others spend meanwhile."""
+"""wrk, with every status checked, and the CPU time and memory that others spend meanwhile."""
 
 import collections
 import contextlib
@@ -6,6 +6,7 @@ import ctypes
 import json
 import os
 import platform
+import re
 import struct
 from pathlib import Path
 
@@ -55,6 +56,11 @@ def process_ns(*processes):
         for process in processes
         for each in Path(f"/proc/{process.pid}/task").glob("*/schedstat")
     )
+
+
+def memory_kib(process, field):
+    """`field` is VmRSS for now, or VmHWM for the peak."""
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
 
 @contextlib.contextmanager

@@ -3,11 +3,10 @@
 import itertools
 import json
 import os
-import re
 import signal
 import time
-from pathlib import Path
 
+from lab.load import memory_kib
 from lab.weir import SOURCE, rule, toml
 
 from .traffic import PACKET_LIMIT, REQUEST_LIMIT, WINDOW_S
@@ -56,8 +55,7 @@ class Operator:
         self.service = self.weir.start("-c", self.site.gateway.home / "weir.toml")
 
     def memory(self):
-        process = Path(f"/proc/{self.service.pid}")
         maps = json.loads(self.site.gateway.do("bpftool --json map show"))
-        return {"KiB in the service": int(re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]),
+        return {"KiB in the service": memory_kib(self.service, "VmRSS"),
                 "KiB in BPF maps": sum(each["bytes_memlock"] for each in maps) // 1024,
-                "open files": len(os.listdir(process / "fd"))}
+                "open files": len(os.listdir(f"/proc/{self.service.pid}/fd"))}
