@@ -25,7 +25,9 @@ enum crowd_choice { OWN_CROWD, NEXT_CROWD };
 
 INLINE struct weir_crowd* crowd_of(const struct charge* charge, enum crowd_choice choice) {
     const __u64 spread = spread_key(&charge->id, charge->scope);
-    struct weir_crowd_page* page = element(&cpu_crowds, set_of(spread << 9, WEIR_CROWD_PAGES));
+    /* The top bits choose the place, and those below them the page. */
+    struct weir_crowd_page* page =
+        element(&cpu_crowds, set_of(spread * WEIR_CROWDS_PER_PAGE, WEIR_CROWD_PAGES));
     __u64 place = set_of(spread, WEIR_CROWDS_PER_PAGE) ^ choice;
     OPAQUE(place); /* Linux 6.1 loses the bounds over an XOR. */
     return page ? &page->crowds[place % WEIR_CROWDS_PER_PAGE] : NULL;
