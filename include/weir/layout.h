@@ -43,10 +43,11 @@ struct weir_address {
 /* What a command may change while the rules stay the same. */
 struct weir_switches {
     __u32 epoch;     /* Raising it voids what each CPU remembers. */
-    __u32 overrides; /* Bans and passes in the table; zero spares the look-up. */
+    __u32 overrides; /* At least as many as the bans and passes; zero spares the look-up. */
+    __u64 unswept;   /* Changes to those since the ones that had ended were removed. */
     __u64 clock_ns;  /* The time, for a program that was loaded with a set clock. */
 };
-WEIR_ASSERT_SIZE(weir_switches, 16);
+WEIR_ASSERT_SIZE(weir_switches, 24);
 
 /* Fixed when the programs are loaded. */
 struct weir_settings {

@@ -14,6 +14,13 @@ void override(Gateway& gateway, const char* network, bool is_ban, Duration time)
     write_overrides(gateway.sandbox().engine(), {{parse_network(network), is_ban, time}});
 }
 
+void ban_many(const Engine& engine, std::uint32_t count, Duration time) {
+    std::vector<Override> bans;
+    for (std::uint32_t n = 0; n < count; n++)
+        bans.push_back({parse_address(nth_address(n)), true, time});
+    write_overrides(engine, bans);
+}
+
 SourceView view(const Gateway& gateway) {
     return view_source(gateway.sandbox().engine(), gateway.sandbox().manifest(), client);
 }
@@ -131,6 +138,52 @@ TEST(Overrides, TheNarrowestThatHasNotEndedDecides) {
     EXPECT_TRUE(read_overrides(gateway.sandbox().engine()).empty());
 }
 
+TEST(Overrides, UserspaceFindsTheOneThatDecides) {
+    Gateway gateway(udp_rule("limit = 1"));
+    const Engine& engine = gateway.sandbox().engine();
+    override(gateway, "::/0", true, 1h);
+    override(gateway, "0.0.0.0/0", true, 3min);
+    override(gateway, "192.0.2.0/24", false, 2min);
+    override(gateway, "192.0.2.1", true, 1min);
+    EXPECT_EQ(to_string(deciding_override(engine, parse_network("192.0.2.0/23")).value().network),
+              "0.0.0.0/0");
+    for (const char* expected : {"192.0.2.1", "192.0.2.0/24", "0.0.0.0/0"}) {
+        EXPECT_EQ(to_string(deciding_override(engine, client).value().network), expected);
+        gateway.wait(1min);
+    }
+    EXPECT_FALSE(deciding_override(engine, client));
+}
+
+TEST(Overrides, ManyAreSweptInTimeButNotAtEachChange) {
+    Gateway gateway(udp_rule("limit = 9"));
+    const Engine& engine = gateway.sandbox().engine();
+    const auto stored = [&] { return engine.map("overrides").keys<weir_network_key>().size(); };
+    const auto write_each = [&](std::uint32_t first, std::uint32_t end, Duration time) {
+        for (std::uint32_t n = first; n < end; n++)
+            override(gateway, nth_address(n).c_str(), true, time);
+    };
+    ban_many(engine, 320, 1min);
+    gateway.wait(1min);
+    write_each(320, 321, 1h);
+    EXPECT_EQ(stored(), 321);
+    write_each(321, 350, 1h);
+    EXPECT_EQ(stored(), 30);
+    EXPECT_EQ(gateway.pass_of(1, {.source = nth_address(349)}), 0);
+    write_each(320, 350, 0s);
+    EXPECT_EQ(engine.switches().overrides, 0);
+}
+
+TEST(Overrides, OneTooManyIsRefusedUntilSomeEnd) {
+    Gateway gateway(udp_rule("limit = 9"));
+    const Engine& engine = gateway.sandbox().engine();
+    ban_many(engine, engine.map("overrides").info().max_entries, 1min);
+    EXPECT_THROW(override(gateway, "192.0.2.1", true, 1h), std::runtime_error);
+    EXPECT_EQ(gateway.pass_of(1), 1);
+    gateway.wait(1min);
+    override(gateway, "192.0.2.1", true, 1h);
+    EXPECT_EQ(gateway.pass_of(1), 0);
+}
+
 TEST(Overrides, APassLetsAnOffenderInWithoutForgettingIt) {
     Gateway gateway(udp_rule("limit = 1"));
     EXPECT_EQ(gateway.pass_of(3), 1);
@@ -183,6 +236,17 @@ TEST(SourceView, SaysWhyAndWhenItWasRefused) {
     override(gateway, "192.0.2.0/24", true, 5min);
     EXPECT_EQ(view(gateway).summary, "banned as 192.0.2.0/24 for another 5m00s");
     EXPECT_TRUE(view(gateway).is_refused);
+}
+
+TEST(SourceView, ShowsThatABanOrAPassOutranksTheRules) {
+    Gateway gateway(udp_rule("limit = 1") + udp_rule("name = 'b'\nlimit = 9"));
+    gateway.pass_of(1);
+    const std::string reason = "; otherwise at its limit of 1 per 1m for another 60s";
+    override(gateway, "192.0.2.0/24", true, 5min);
+    EXPECT_EQ(view(gateway).states, (std::vector<std::string>{"banned" + reason, "banned"}));
+    override(gateway, "192.0.2.1", false, 5min);
+    EXPECT_EQ(view(gateway).states, (std::vector<std::string>{"exempt" + reason, "exempt"}));
+    EXPECT_FALSE(view(gateway).is_refused);
 }
 
 } // namespace

@@ -61,6 +61,14 @@ def test_finding_and_freeing_a_blocked_customer(site):
     assert site.statuses(2) == [404, 503]
 
 
+def test_each_of_a_customers_keys_shows_its_own_state(site):
+    site.weir.apply(rule(2, key=["ip", "path"]))
+    assert site.statuses(1, "/calm") + site.statuses(3, "/busy") == [404, 404, 404, 503]
+    busy, calm = site.weir("stats", "--source", CLIENT).stdout.splitlines()[-2:]
+    assert "/busy" in busy and "refused: at its limit" in busy
+    assert "/calm" in calm and calm.endswith(" ok")
+
+
 def test_bans_and_passes_outlive_changes_and_end_by_themselves(site):
     site.weir.apply(rule(1))
     site.weir("allow", NEIGHBOUR, "--for", "1h")

@@ -22,7 +22,7 @@ ApplyOptions apply_options(const Arguments& arguments) {
 }
 
 std::string remaining_ban(const Running& running, const Network& network) {
-    const auto ban = deciding_override(read_overrides(running.engine), network);
+    const auto ban = deciding_override(running.engine, network);
     if (!ban || !ban->is_ban || running.manifest.config.policy.exempts(network))
         return "";
     return fmt::format("{0} is still banned for {1}; `weir clear {0}` ends that.\n",

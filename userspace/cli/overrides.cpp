@@ -1,6 +1,4 @@
 // ban, allow and clear: three faces of one table.
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "cli/commands.h"
@@ -14,9 +12,10 @@ Running write_here(const Arguments& arguments, const Override& wanted) {
     const Pins pins(arguments.directories.pins, Pins::Access::change);
     Running running = pins.running();
     const Policy& policy = running.manifest.config.policy;
-    const std::vector<Override> before = read_overrides(running.engine);
+    const auto before = deciding_override(running.engine, wanted.network);
     if (const auto ssh = apply_options(arguments).protect; ssh && wanted.is_ban)
-        refuse_lock_out(*ssh, policy, before, wanted);
+        refuse_lock_out(*ssh, policy, deciding_override(running.engine, ssh->client),
+                        wanted.network);
     write_overrides(running.engine, {wanted});
 
     const std::string network = to_string(wanted.network);
@@ -27,8 +26,7 @@ Running write_here(const Arguments& arguments, const Override& wanted) {
         print_result(fmt::format("{} {} for {}.\n", wanted.is_ban ? "Banned" : "Allowed", network,
                                  format_duration(wanted.left)));
     } else {
-        const bool had_one =
-            std::ranges::find(before, wanted.network, &Override::network) != before.end();
+        const bool had_one = before && before->network == wanted.network;
         print_result(fmt::format("{} {}.\n{}",
                                  had_one ? "Cleared" : "There was no ban or pass for exactly",
                                  network, remaining_ban(running, wanted.network)));

@@ -102,8 +102,9 @@ Plan make_plan(const Pins* pins, const Config& config, const Origin& origin,
     }
     if (options.protect)
         refuse_lock_out(*options.protect, before.policy, config.policy,
-                        plan.running ? read_overrides(plan.running->engine)
-                                     : std::vector<Override>());
+                        plan.running
+                            ? deciding_override(plan.running->engine, options.protect->client)
+                            : std::nullopt);
     std::ranges::move(differences(before, config), std::back_inserter(plan.differences));
     plan_targets(plan, pins, config, options);
     return plan;

@@ -152,12 +152,14 @@ std::uint64_t Engine::kernel_bytes() const {
     return total;
 }
 
+weir_switches Engine::switches() const { return map("switches").find<weir_switches>(only).value(); }
+
 void Engine::flip_switches(const std::function<void(weir_switches&)>& change) const {
-    weir_switches switches = map("switches").find<weir_switches>(only).value();
+    weir_switches flipped = switches();
     if (change)
-        change(switches);
-    switches.epoch++;
-    map("switches").store(only, switches);
+        change(flipped);
+    flipped.epoch++;
+    map("switches").store(only, flipped);
 }
 
 bpf_prog_info program_info(int program) {

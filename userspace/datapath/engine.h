@@ -26,6 +26,7 @@ class Engine {
     [[nodiscard]] int program(const std::string& name) const { return programs_.at(name).get(); }
     [[nodiscard]] std::uint64_t kernel_bytes() const;
 
+    [[nodiscard]] weir_switches switches() const;
     /// Reads, changes and writes the switches, and voids what the CPUs remember. Needs the lock.
     void flip_switches(const std::function<void(weir_switches&)>& change = {}) const;
 

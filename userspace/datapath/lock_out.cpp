@@ -31,8 +31,7 @@ std::vector<Rule> threats(const SshConnection& ssh, const Policy& policy, bool i
 } // namespace
 
 void refuse_lock_out(const SshConnection& ssh, const Policy& before, const Policy& after,
-                     const std::vector<Override>& overrides) {
-    const auto deciding = deciding_override(overrides, ssh.client);
+                     const std::optional<Override>& deciding) {
     const bool is_banned = deciding && deciding->is_ban;
     const std::vector<Rule> accepted = threats(ssh, before, is_banned);
     for (const Rule& rule : threats(ssh, after, is_banned))
@@ -41,10 +40,10 @@ void refuse_lock_out(const SshConnection& ssh, const Policy& before, const Polic
 }
 
 void refuse_lock_out(const SshConnection& ssh, const Policy& policy,
-                     std::vector<Override> overrides, const Override& ban) {
-    overrides.insert(overrides.begin(), ban);
-    const auto deciding = deciding_override(overrides, ssh.client);
-    if (deciding && deciding->network == ban.network && !threats(ssh, policy, true).empty())
+                     const std::optional<Override>& deciding, const Network& to_ban) {
+    const bool would_decide =
+        to_ban.contains(ssh.client) && (!deciding || deciding->network.contains(to_ban));
+    if (would_decide && !threats(ssh, policy, true).empty())
         refuse(ssh, "this ban");
 }
 

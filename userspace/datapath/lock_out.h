@@ -9,10 +9,11 @@ struct SshConnection {
     Endpoint server;
 };
 
-/// Both throw UsageError if the change could drop the connection.
+/// Both throw UsageError if the change could drop the connection. `deciding` is the ban or pass
+/// that its client is under now.
 void refuse_lock_out(const SshConnection& ssh, const Policy& before, const Policy& after,
-                     const std::vector<Override>& overrides);
+                     const std::optional<Override>& deciding);
 void refuse_lock_out(const SshConnection& ssh, const Policy& policy,
-                     std::vector<Override> overrides, const Override& ban);
+                     const std::optional<Override>& deciding, const Network& to_ban);
 
 } // namespace weir

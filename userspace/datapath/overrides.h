@@ -17,9 +17,8 @@ struct Override {
 /// Those that have not ended, in order.
 std::vector<Override> read_overrides(const Engine& engine);
 
-/// The narrowest one that holds all of `network`.
-std::optional<Override> deciding_override(const std::vector<Override>& overrides,
-                                          const Network& network);
+/// The narrowest one that holds all of `network` and has not ended.
+std::optional<Override> deciding_override(const Engine& engine, const Network& network);
 
 /// Replaces any for the same networks; one with no time left only removes. Needs the pins' lock.
 void write_overrides(const Engine& engine, const std::vector<Override>& changes);

@@ -26,18 +26,34 @@ std::optional<std::string> reason_to_refuse(const weir_record& record, const Rul
                        format_duration(rule.window), left);
 }
 
-std::optional<std::string> standing_of(const Engine& engine, const Policy& policy,
-                                       SourceView& view) {
-    if (any_contains(policy.trusted_proxies, view.address))
-        return "a trusted proxy, so it is never limited as itself";
-    if (any_contains(policy.allow, view.address))
-        return "in `allow`, so it is never counted";
-    const auto override = deciding_override(read_overrides(engine), view.address);
+/// What decides for an address before any rule does.
+struct Standing {
+    std::string summary;
+    bool is_ban = false;
+};
+
+std::optional<Standing> standing_of(const Engine& engine, const Policy& policy,
+                                    const Network& address) {
+    if (any_contains(policy.trusted_proxies, address))
+        return Standing{"a trusted proxy, so it is never limited as itself"};
+    if (any_contains(policy.allow, address))
+        return Standing{"in `allow`, so it is never counted"};
+    const auto override = deciding_override(engine, address);
     if (!override)
         return std::nullopt;
-    view.is_refused = override->is_ban;
-    return fmt::format("{} as {} for another {}", override->is_ban ? "banned" : "allowed",
-                       to_string(override->network), format_roughly(override->left));
+    return Standing{fmt::format("{} as {} for another {}", override->is_ban ? "banned" : "allowed",
+                                to_string(override->network), format_roughly(override->left)),
+                    override->is_ban};
+}
+
+std::string state_of(const Rule& rule, const std::optional<Standing>& standing,
+                     const std::optional<std::string>& reason) {
+    if (standing)
+        return (standing->is_ban ? "banned" : "exempt") + (reason ? "; otherwise " + *reason : "");
+    if (reason)
+        return (rule.action == Action::observe ? "would be refused: " : "refused: ") + *reason;
+    const bool is_blind = rule.has_request_key() && !rule.has_in_key(KeyPart::Kind::ip);
+    return is_blind ? "its key has no address; see `weir stats`" : "ok";
 }
 
 /// By rule: the address's own key, even if its window has ended, and the busiest that add a part to
@@ -72,39 +88,40 @@ std::vector<std::vector<weir_record>> records_of(const Engine& engine, const Man
 
 SourceView view_source(const Engine& engine, const Manifest& manifest, const Network& address) {
     const std::vector<Rule>& rules = manifest.config.policy.rules;
-    SourceView view{address, read_counts(engine, manifest, 0), {}, "not refused", false};
+    const auto standing = standing_of(engine, manifest.config.policy, address);
+    SourceView view{address,
+                    read_counts(engine, manifest, 0),
+                    {},
+                    {},
+                    standing ? standing->summary : "not refused",
+                    standing && standing->is_ban};
     const CpuRefusals refusals(engine);
     auto records = records_of(engine, manifest, address);
     const auto now_ns = static_cast<std::uint64_t>(kernel_time(engine).count());
     for (std::size_t index = 0; index < rules.size(); index++) {
         const Rule& rule = rules[index];
-        if (!rule.covers_source(address)) {
+        std::vector<std::string>& key_states = view.key_states.emplace_back();
+        // A ban holds on the rule's ports whatever its `sources` are.
+        if (!rule.covers_source(address) && !(standing && standing->is_ban)) {
             view.states.emplace_back("the rule does not cover it");
             continue;
         }
         const weir_rule compiled = compile(rule, manifest.places[index]);
-        std::optional<std::string> reason;
+        std::optional<std::string> first_reason;
         for (weir_record& record : records[index]) {
             refusals.add_to(record.slot);
             view.counts.rules[index].top.push_back(
                 describe_key(engine, record, rule, compiled, now_ns));
-            reason = reason ? reason : reason_to_refuse(record, rule, compiled, now_ns);
+            const auto reason = reason_to_refuse(record, rule, compiled, now_ns);
+            key_states.push_back(state_of(rule, standing, reason));
+            first_reason = first_reason ? first_reason : reason;
         }
-        const bool observes = rule.action == Action::observe;
-        const bool is_blind = rule.has_request_key() && !rule.has_in_key(KeyPart::Kind::ip);
-        const char* otherwise = is_blind ? "its key has no address; see `weir stats`" : "ok";
-        view.states.push_back(reason ? (observes ? "would be refused: " : "refused: ") + *reason
-                                     : otherwise);
-        if (reason && !observes && !view.is_refused) {
+        view.states.push_back(state_of(rule, standing, first_reason));
+        if (first_reason && !standing && rule.action != Action::observe && !view.is_refused) {
             view.is_refused = true;
-            view.summary = fmt::format("refused by rule {}: {}", rule.name, *reason);
+            view.summary = fmt::format("refused by rule {}: {}", rule.name, *first_reason);
         }
     }
-    const bool is_over_a_limit = std::exchange(view.is_refused, false);
-    if (const auto standing = standing_of(engine, manifest.config.policy, view))
-        view.summary = *standing;
-    else
-        view.is_refused = is_over_a_limit;
     return view;
 }
 

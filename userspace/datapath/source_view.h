@@ -9,7 +9,8 @@ struct SourceView {
     Network address;
     Counts counts;                   ///< Each rule's `top` holds the address's keys.
     std::vector<std::string> states; ///< For each rule: whether it refuses, and why.
-    std::string summary;             ///< Completes "The address is ...".
+    std::vector<std::vector<std::string>> key_states; ///< The same for each of its keys.
+    std::string summary;                              ///< Completes "The address is ...".
     bool is_refused = false;
 };
 

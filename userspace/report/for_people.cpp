@@ -91,11 +91,13 @@ std::string to_text(const SourceView& view) {
         const RuleCounts& rule = view.counts.rules[index];
         if (rule.top.empty())
             rows.push_back({rule.name, "-", "-", "-", "-", view.states[index]});
-        for (const KeyCount& key : rule.top)
+        for (std::size_t place = 0; place < rule.top.size(); place++) {
+            const KeyCount& key = rule.top[place];
             rows.push_back({rule.name, key.key, to_string(key.count),
                             key.resets_in > Duration::zero() ? format_roughly(key.resets_in) : "-",
                             key.refused_ago ? format_roughly(*key.refused_ago) + " ago" : "-",
-                            view.states[index]});
+                            view.key_states[index][place]});
+        }
     }
     return fmt::format("{} is {}.\n", to_string(view.address), view.summary) +
            section(rows, "<<>>><");
