@@ -57,6 +57,32 @@ def test_release_stage_promote_and_roll_back(fleet):
     assert states(fleet) == [("ok", 2)] * 2
 
 
+def test_a_dry_run_shows_the_difference_and_publishes_nothing(fleet):
+    fleet.release(rule(1))
+    changed, same = (json.loads(fleet.release(rule(limit), flags=["--dry-run", "--json"]).stdout) for limit in (2, 1))
+    assert (changed["changed"], same["changed"]) == (True, False)
+    fleet.release(rule(2, window="soon"), flags=["--dry-run"], exits=2)
+    fleet.release(rule(2), flags=["--dry-run", "--nodes", "gw7"], exits=2)
+    assert (limits(fleet), fleet.redis("zcard", "weir:releases")) == ([[1], [1]], "1")
+    assert json.loads(fleet.release(rule(2), flags=["--json"]).stdout)["differences"] == changed["differences"]
+
+
+def test_gateways_with_one_name_cannot_confirm_for_each_other(cleanup):
+    fleet = Fleet(cleanup)
+    original, clone = fleet.sites
+    clone.name = original.name
+    fleet.start_all()
+    for site in fleet.sites:
+        eventually(lambda: "more than one gateway is named gw0" in site.weir.problems(), 20)
+    assert "its own `node`" in fleet.release(rule(1), exits=1).stderr
+    eventually(lambda: limits(fleet) == [[1], [1]])
+
+    clone.name = "gw1"
+    clone.weir.apply(fleet.table(clone), capacity=10_000)
+    eventually(lambda: states(fleet) == [("ok", 1)] * 2, 20)
+    eventually(lambda: not original.weir.problems())
+
+
 def test_two_releases_at_once_get_two_numbers(fleet):
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda limit: fleet.release(rule(limit), flags=["--json"], file=str(limit)), [5, 6]))

@@ -186,6 +186,8 @@ void add_fleet_commands(CLI::App& app, Arguments& arguments) {
             fleet_release_command)
         .rollout()
         .text("--nodes", "A,B", &Arguments::nodes, "Stage it on these gateways only")
+        .flag("--dry-run", &Arguments::dry_run,
+              "Validate, show the difference, and publish nothing")
         .note();
     Command(fleet, arguments, "promote", "Give the staged release to all", fleet_promote_command)
         .rollout();

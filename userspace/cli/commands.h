@@ -27,6 +27,7 @@ struct Arguments {
     bool watch = false;
     bool replace = false;
     bool force = false;
+    bool dry_run = false;
 };
 
 void apply_command(const Arguments& arguments);

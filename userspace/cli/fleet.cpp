@@ -7,6 +7,8 @@
 #include "cli/commands.h"
 #include "config/errors.h"
 #include "config/text.h"
+#include "report/for_people.h"
+#include "report/json.h"
 
 namespace weir {
 namespace {
@@ -40,7 +42,7 @@ void roll_out_and_report(const Arguments& arguments, const std::vector<std::stri
         faults.push_back(fmt::format("{}: silent for {}", name, format_duration(patience)));
     if (!faults.empty())
         throw std::runtime_error(
-            fmt::format("not every gateway runs it; `weir fleet rollback` takes it back\n  {}",
+            fmt::format("not every gateway confirmed it; `weir fleet rollback` takes it back\n  {}",
                         fmt::join(faults, "\n  ")));
 }
 
@@ -62,6 +64,12 @@ void fleet_release_command(const Arguments& arguments) {
         nodes.emplace_back(trimmed(name));
     std::ranges::sort(nodes);
     nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+    if (arguments.dry_run) {
+        Redis redis = connect(arguments);
+        const Change change{preview_release(redis, nodes, config.policy), {}};
+        print_result(arguments.json ? to_json(change) : to_text(change, false));
+        return;
+    }
     roll_out_and_report(arguments, nodes, [&](Redis& redis) {
         return publish_release(redis, config.policy, nodes, arguments.note);
     });

@@ -1,5 +1,7 @@
 #include "fleet/follower.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
@@ -15,8 +17,10 @@ constexpr std::chrono::seconds retry_interval{5};
 // The writes may fail, so that a Redis that is full or read-only still hands out releases.
 constexpr std::string_view beating = R"(
 local node, report, secret, release = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local earlier, stored = '', digits(now_ms) .. ' ' .. report
 local written, problem = pcall(function()
-    redis.call('HSET', 'weir:nodes', node, digits(now_ms) .. ' ' .. report)
+    earlier = redis.call('HGET', 'weir:nodes', node)
+    redis.call('HSET', 'weir:nodes', node, stored)
     redis.call('HSETNX', 'weir:meta', 'format', format)
     redis.call('HSETNX', 'weir:meta', 'secret', secret)
     redis.call('HSETNX', 'weir:meta', 'epoch', digits(now_us))
@@ -29,7 +33,7 @@ local written, problem = pcall(function()
     end
 end)
 return {digits(now_us), written and '' or (problem.err or problem), redis.call('HMGET', 'weir:meta', 'secret', 'epoch'),
-        redis.call('HMGET', 'weir:target', 'revision', 'all', 'staged', 'nodes')}
+        redis.call('HMGET', 'weir:target', 'revision', 'all', 'staged', 'nodes'), earlier, written and stored or ''}
 )";
 
 std::string text_of(const DigestKey& key) { return fmt::format("{} {}", key[0], key[1]); }
@@ -54,9 +58,24 @@ Follower::Follower(Directories directories, std::string node)
 
 Reply Follower::report(Redis& redis, const Manifest& manifest) {
     static const std::string text = script(beating);
-    return redis.run(
+    NodeReport told = report_;
+    told.error = error();
+    const std::string own = std::exchange(stored_report_, {});
+    Reply reply = redis.run(
         text, {},
-        {node_, serialise(report_), text_of(manifest.digest_key), std::to_string(report_.release)});
+        {node_, serialise(told), text_of(manifest.digest_key), std::to_string(told.release)});
+    if (const std::string& found = reply[4].text; !own.empty() && !found.empty() && found != own)
+        namesake_.note_sign(Namesake::Clock::now());
+    stored_report_ = reply[5].text;
+    return reply;
+}
+
+std::string Follower::error() const {
+    if (!report_.error.empty() || !namesake_.is_there(Namesake::Clock::now()))
+        return report_.error;
+    return fmt::format("more than one gateway is named {}, so one would confirm a release for "
+                       "all; give each its own `node` in [fleet]",
+                       node_);
 }
 
 // A threshold from `weir set` stays until the target changes.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "datapath/pins.h"
+#include "fleet/namesake.h"
 #include "fleet/redis_clock.h"
 #include "fleet/releases.h"
 
@@ -21,8 +22,8 @@ class Follower {
     Beat beat(Redis& redis, RedisClock& clock, const Running& running);
     void leave(Redis& redis, const Running& running);
 
-    /// Why the wanted release is not in force.
-    [[nodiscard]] const std::string& error() const { return report_.error; }
+    /// Why the wanted release is not in force, or cannot be confirmed.
+    [[nodiscard]] std::string error() const;
 
   private:
     Reply report(Redis& redis, const Manifest& manifest);
@@ -32,6 +33,8 @@ class Follower {
     Directories directories_;
     std::string node_;
     NodeReport report_;
+    std::string stored_report_; ///< Empty unless the last one is known to have been written.
+    Namesake namesake_;
     std::chrono::steady_clock::time_point next_attempt_;
 };
 

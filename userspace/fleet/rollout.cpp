@@ -12,8 +12,7 @@
 namespace weir {
 namespace {
 
-std::vector<std::string> awaited_nodes(const std::vector<Node>& known,
-                                       const std::vector<std::string>& named) {
+void require_followers(const std::vector<Node>& known, const std::vector<std::string>& named) {
     for (const std::string& name : named) {
         const auto node = std::ranges::find(known, name, &Node::name);
         if (node == known.end())
@@ -24,6 +23,11 @@ std::vector<std::string> awaited_nodes(const std::vector<Node>& known,
                 "{} has rules of its own, and follows no release; remove them from its file",
                 name));
     }
+}
+
+std::vector<std::string> awaited_nodes(const std::vector<Node>& known,
+                                       const std::vector<std::string>& named) {
+    require_followers(known, named);
     std::vector<std::string> awaited = named;
     for (const Node& node : known)
         if (named.empty() && node.is_live() && !node.report.is_local)
@@ -79,6 +83,14 @@ Rollout roll_out(Redis& redis, const std::vector<std::string>& nodes, Duration p
             return rollout;
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
+}
+
+std::vector<std::string> preview_release(Redis& redis, const std::vector<std::string>& nodes,
+                                         const Policy& policy) {
+    require_followers(list_nodes(redis), nodes);
+    Config wanted;
+    wanted.policy = policy;
+    return differences(config_of(redis, read_target(redis).all), wanted);
 }
 
 } // namespace weir
