@@ -19,8 +19,15 @@ struct {
 
 #define NO_WAY WEIR_WAYS
 
-/* A busy bucket refuses between any two passes, so it goes over anew only after a pause. */
-#define BUCKET_CALM_S 10
+/* A key that has gone this long without a refusal is calm. */
+#define CALM_S 10
+
+/* Longer than nearly any round trip, which is how long a request follows its SYN. */
+#define SYN_LEAD_NS (SECOND_NS / 2)
+
+INLINE bool is_calm(const struct weir_slot* slot, __u64 now_ns) {
+    return slot->refused_at + CALM_S < weir_coarse(now_ns) || !slot->refused_at;
+}
 
 /* The way that a key takes unless another is cheaper, so most keys are found at the first try. */
 INLINE __u32 favourite_way(__u64 hash) { return (hash >> WEIR_RANK_TIME_SHIFT) % WEIR_WAYS; }
@@ -147,10 +154,9 @@ INLINE bool spend_in_set(struct work* work, struct weir_rule* rule, struct weir_
         open_window(slot, rule, charge->now_ns);
         standing = 0;
     }
+    /* A busy bucket refuses between any two passes, so it goes over anew only after a pause. */
     const bool was_under =
-        rule->pace
-            ? slot->refused_at + BUCKET_CALM_S < weir_coarse(charge->now_ns) || !slot->refused_at
-            : !(standing & WEIR_RANK_OVER);
+        rule->pace ? is_calm(slot, charge->now_ns) : !(standing & WEIR_RANK_OVER);
     charge->refused_until_ns = spend_from(slot, rule, charge->amount, charge->now_ns);
     charge->opened = slot->opened;
     charge->offered = slot->offered;
@@ -189,8 +195,11 @@ INLINE void budget_spend(struct work* work, struct weir_rule* rule) {
         end_spending(work, set, call_spend_in_set(work, rule, set));
 }
 
+/* At a SYN, a calm key whose budget may be back in time for its request gets the benefit. */
+enum peek { PEEK_AT_REQUEST, PEEK_AT_SYN };
+
 /* Says what budget_spend would, and writes nothing. */
-INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
+INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule, enum peek peek) {
     charge->refused_until_ns = 0;
     charge->hash = hash_key(&charge->id, charge->scope);
     const struct weir_budget_set* set = find_set(charge->hash);
@@ -202,7 +211,10 @@ INLINE void budget_peek(struct charge* charge, const struct weir_rule* rule) {
         return;
     /* No lock is held. open_window writes the end last, so the count is read after it. */
     weir_keep_order();
-    charge->refused_until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
+    const __u64 until_ns = refused_until(slot, rule, charge->amount, charge->now_ns);
+    if (peek != PEEK_AT_SYN || until_ns > charge->now_ns + SYN_LEAD_NS ||
+        !is_calm(slot, charge->now_ns))
+        charge->refused_until_ns = until_ns;
 }
 
 STAGE int budget_refund(struct charge* charge, struct weir_rule* rule) {

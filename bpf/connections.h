@@ -42,8 +42,9 @@ STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_rulese
     const bool is_repeat = repeats_passed_syn(work);
     const bool is_refused = judge_packet(work, ruleset, !is_repeat);
     const bool is_spent =
-        is_refused || ((work->port_flags & WEIR_PORT_REJECTS) &&
-                       find_spent_rule(work, ruleset, &ruleset->limiting_requests_by_address));
+        is_refused ||
+        ((work->port_flags & WEIR_PORT_REJECTS) &&
+         find_spent_rule(work, ruleset, &ruleset->limiting_requests_by_address, PEEK_AT_SYN));
     if (is_spent && work->refusal.action == WEIR_REJECT && !server_has_connection(work, is_repeat))
         return turn_syn_away(context, work, ruleset);
     if (is_refused)

@@ -36,6 +36,7 @@ enum server_flag {
     SERVER_UNTIL_CLOSE = 1 << 3,
     SERVER_TUNNEL = 1 << 4, /* It accepted an upgrade or a CONNECT, or never spoke HTTP. */
     SERVER_CLOSED = 1 << 5,
+    SERVER_SENT_FIN = 1 << 6, /* A client can make a flow look closed, but not this. */
 };
 
 struct server_side {
@@ -66,6 +67,7 @@ struct flow {
     __u32 client_acked;
     __u32 seen_s;
     __u16 status;
+    __u16 ruleset; /* The one in force when the framer last had its place. */
     __u8 fate;
     __u8 offer;
     __u8 reset_due; /* The server has yet to be told. */

@@ -63,6 +63,8 @@ INLINE bool flow_has_ended(const struct flow* flow) {
     return !flow->hash || flow->fate != FATE_OPEN || (flow->server.flags & SERVER_CLOSED);
 }
 
+INLINE __u16 ruleset_of(const struct work* work) { return work->generation >> 32; }
+
 STAGE int choose_flow_way(struct flow_set* set) {
     if (!set)
         return 0;
@@ -101,6 +103,7 @@ STAGE int create_flow(struct work* work, enum flow_offer offer) {
     flow->client = work->reading.client;
     flow->server = work->reading.server;
     flow->client_acked = work->reading.server.next;
+    flow->ruleset = ruleset_of(work);
     flow->offer = offer;
     /* An exchange, so that no CPU finds the flow before its fields are written. */
     __sync_lock_test_and_set(&flow->hash, work->flow_hash);

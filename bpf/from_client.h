@@ -84,6 +84,7 @@ INLINE void learn_from_server(struct work* work, struct weir_ruleset* ruleset, s
     if (unpaid > 0) {
         struct request_loop loop = {.work = work, .ruleset = ruleset, .flow = flow};
         client->requests += unpaid;
+        client->framer.flags &= ~HTTP_IN_CHUNKS;
         bpf_loop(smaller(unpaid, MAX_LATE_CHARGES), late_charge_step, &loop, 0);
     }
 }
@@ -92,8 +93,22 @@ INLINE __u32 segment_end(const struct packet* packet) {
     return packet->seq + packet->payload_bytes;
 }
 
-INLINE int pass_unread(const struct packet* packet, struct flow* flow) {
-    flow->client.next = segment_end(packet);
+INLINE bool ends_with_last_chunk(struct xdp_md* context, const struct packet* packet) {
+    __u64 tail = 0;
+    const __u64 last_chunk = 0x0a0d0a0d30; /* "0" CR LF CR LF */
+    const __u32 bytes = smaller(packet->payload_bytes, 6);
+    load_bytes(context, AT_XDP, packet->payload_offset + packet->payload_bytes - bytes, &tail,
+               bytes, 6);
+    return tail == (bytes == 5 ? last_chunk : last_chunk << 8 | '\n');
+}
+
+STAGE int pass_unread(struct xdp_md* context, struct work* work, struct flow* flow) {
+    if (!work || !flow)
+        return XDP_PASS;
+    struct client_side* client = &flow->client;
+    if ((client->framer.flags & HTTP_IN_CHUNKS) && ends_with_last_chunk(context, &work->packet))
+        client->framer.flags &= ~HTTP_IN_CHUNKS;
+    client->next = segment_end(&work->packet);
     return END(unsynchronised, XDP_PASS);
 }
 
@@ -115,11 +130,14 @@ STAGE int find_place_again(struct xdp_md* context, struct work* work, struct flo
     return END(resynchronised, true);
 }
 
-STAGE int take_unframed_segment(struct work* work, struct weir_ruleset* ruleset,
-                                struct flow* flow) {
+STAGE int take_unframed_segment(struct xdp_md* context, struct work* work,
+                                struct weir_ruleset* ruleset, struct flow* flow) {
     if (!work || !ruleset || !flow)
         return XDP_PASS;
     struct client_side* client = &flow->client;
+    /* A server may answer before an upload ends, and the rest of it is no new turn. */
+    if (client->framer.flags & HTTP_IN_CHUNKS)
+        return pass_unread(context, work, flow);
     const bool is_http =
         (client->flags & CLIENT_SPOKE_HTTP) || (flow->server.flags & SERVER_SPOKE_HTTP);
     if ((client->flags & CLIENT_OVERDRAWN) ||
@@ -130,7 +148,7 @@ STAGE int take_unframed_segment(struct work* work, struct weir_ruleset* ruleset,
         client->flags &= ~CLIENT_OVERDRAWN;
     }
     client->turn_seq = flow->server.next;
-    return pass_unread(&work->packet, flow);
+    return pass_unread(context, work, flow);
 }
 
 /* The other fragments go by unread, and may hold a request or the rest of one. */
@@ -157,8 +175,8 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
     struct client_side* client = &flow->client;
     const __s32 hole = seq_distance(packet->seq, client->next);
     if (hole > 0 && (__u64)hole > client->framer.skip) {
-        /* Both ends have moved on unseen, while no rule covered the port. */
-        if (seq_distance(packet->ack, flow->server.next) > 0) {
+        /* It may have moved on unseen while no rule covered the port, and would never fill this. */
+        if (seq_distance(packet->ack, flow->server.next) > 0 || flow->ruleset != ruleset_of(work)) {
             forget_flow(flow);
             note_stray(context, work);
             return END(unproved, XDP_PASS);
@@ -167,8 +185,9 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
         if (!(client->framer.flags & HTTP_IN_CHUNKS))
             return END(out_of_order, XDP_DROP);
         lose_place(client, flow);
-        return pass_unread(packet, flow);
+        return pass_unread(context, work, flow);
     }
+    flow->ruleset = ruleset_of(work);
     if (hole > 0) {
         client->framer.skip -= hole;
         client->next = packet->seq;
@@ -193,10 +212,13 @@ INLINE int take_segment(struct xdp_md* context, struct work* work, struct weir_r
         flow->client.mode == FLOW_OPAQUE ||
         seq_distance(segment_end(packet), flow->client.next) <= 0)
         return XDP_PASS;
+    /* The server has closed, so it serves nothing more, and the client will ask again. */
+    if (flow->server.flags & SERVER_SENT_FIN)
+        return END(after_close, XDP_PASS);
     if (repeats_dropped_request(work, flow))
         return END(after_refusal, XDP_DROP);
     if (flow->client.mode == FLOW_UNSYNCHRONISED && !find_place_again(context, work, flow))
-        return take_unframed_segment(work, ruleset, flow);
+        return take_unframed_segment(context, work, ruleset, flow);
     return take_framed_segment(context, work, ruleset, flow);
 }
 

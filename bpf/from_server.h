@@ -66,7 +66,9 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
             flow->refused_seq = packet->ack;
             flow->reset_due = true;
         }
-        return flow->fate == FATE_RESET;
+        /* A new connection from the same port must see the challenge ACK, to reset the old one. */
+        return flow->fate == FATE_RESET ||
+               (!packet->payload_bytes && find_handshake(work->flow_hash));
     }
     if (kind & TCP_RST) {
         /* A forged packet draws a reset too, but not at the flow's own sequence number. */
@@ -81,13 +83,17 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
     if (seq_distance(packet->ack, flow->server.acked) > 0 ||
         flow->server.acked - packet->ack > SEQ_SLACK)
         flow->server.acked = packet->ack;
-    if (seq_distance(packet->seq, flow->server.next) < -(__s32)(4 * SEQ_SLACK))
+    const bool has_news =
+        packet->payload_bytes && seq_distance(segment_end(packet), flow->server.next) > 0;
+    /* Bytes after a FIN belong to a later connection, which began unseen. */
+    if (seq_distance(packet->seq, flow->server.next) < -(__s32)(4 * SEQ_SLACK) ||
+        (has_news && (flow->server.flags & SERVER_SENT_FIN)))
         forget_flow(flow);
-    else if (packet->payload_bytes && seq_distance(segment_end(packet), flow->server.next) > 0)
+    else if (has_news)
         read_responses(context, hook, work, flow);
     if ((packet->tcp_flags & TCP_FIN) && segment_end(packet) == flow->server.next) {
         flow->server.next++;
-        flow->server.flags |= SERVER_CLOSED | SERVER_UNTIL_CLOSE;
+        flow->server.flags |= SERVER_CLOSED | SERVER_SENT_FIN | SERVER_UNTIL_CLOSE;
         close_head(flow);
     }
     return true;

@@ -42,7 +42,9 @@ INLINE bool decide_request(struct work* work, struct weir_ruleset* ruleset, cons
         return false;
     }
 
-    if (reading->requests == 1 && server_is_idle(flow, client))
+    const bool may_follow_head =
+        (flow->server.flags & SERVER_MAYBE_BODILESS) && unpaid_responses(flow, client) >= 0;
+    if (reading->requests == 1 && (server_is_idle(flow, client) || may_follow_head))
         client->requests = flow->server.responses; /* Some may have gone by unframed. */
     else
         client->flags |= CLIENT_PIPELINED;

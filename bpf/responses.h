@@ -25,7 +25,7 @@ INLINE int take_response_head(struct server_side* server, const struct client_si
     }
     server->flags &= ~SERVER_INTERIM;
     /* A server may send a time-out on a connection that asked nothing. */
-    if (status != STATUS_REQUEST_TIMEOUT)
+    if (status != STATUS_REQUEST_TIMEOUT || (__s16)(server->responses - client->requests) < 0)
         server->responses++;
     const bool answers_last =
         server->responses == client->requests && !http_in_head(&client->framer);

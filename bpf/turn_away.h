@@ -7,34 +7,36 @@
 #include "refusals.h"
 #include "syn_budget.h"
 
-INLINE enum trial peek_at_first_rule(struct work* work, struct weir_ruleset* ruleset) {
+INLINE enum trial peek_at_first_rule(struct work* work, struct weir_ruleset* ruleset,
+                                     enum peek peek) {
     const __u32 index = take_first_rule(&work->untried);
     const struct weir_rule* rule = rule_at(ruleset, index);
     prepare_charge(work, rule);
-    budget_peek(&work->charge, rule);
+    budget_peek(&work->charge, rule, peek);
     if (work->charge.refused_until_ns)
         note_refusing_rule(work, rule, index);
     return trial_of(work->charge.refused_until_ns, &work->untried);
 }
 
-STAGE int peek_at_next_rule(struct work* work, struct weir_ruleset* ruleset) {
-    return work && ruleset ? peek_at_first_rule(work, ruleset) : TRIAL_PASSED;
+STAGE int peek_at_next_rule(struct work* work, struct weir_ruleset* ruleset, enum peek peek) {
+    return work && ruleset ? peek_at_first_rule(work, ruleset, peek) : TRIAL_PASSED;
 }
 
-STAGE int peek_at_other_rules(struct work* work, struct weir_ruleset* ruleset) {
+STAGE int peek_at_other_rules(struct work* work, struct weir_ruleset* ruleset, enum peek peek) {
     int trial = TRIAL_GOES_ON;
     for (int tried = 1; tried < WEIR_MAX_RULES && trial == TRIAL_GOES_ON; tried++)
-        trial = peek_at_next_rule(work, ruleset);
+        trial = peek_at_next_rule(work, ruleset, peek);
     return trial;
 }
 
 /* Returns whether one of `among` would refuse the client now, and charges nothing. */
 INLINE bool find_spent_rule(struct work* work, struct weir_ruleset* ruleset,
-                            const struct weir_mask* among) {
+                            const struct weir_mask* among, enum peek peek) {
     if (!intersect(&work->untried, &work->rules, among))
         return false;
-    const int trial = peek_at_first_rule(work, ruleset);
-    return (trial == TRIAL_GOES_ON ? peek_at_other_rules(work, ruleset) : trial) == TRIAL_REFUSED;
+    const int trial = peek_at_first_rule(work, ruleset, peek);
+    return (trial == TRIAL_GOES_ON ? peek_at_other_rules(work, ruleset, peek) : trial) ==
+           TRIAL_REFUSED;
 }
 
 /* The charge that found the rule spent is still at hand, and mostly no rule comes before it. */
@@ -59,7 +61,7 @@ STAGE int refuse_turned_away(struct work* work, struct weir_ruleset* ruleset, in
     if (!work || !ruleset)
         return 0;
     read_exact_time(work);
-    if (!find_spent_rule(work, ruleset, &ruleset->rejecting_by_address)) {
+    if (!find_spent_rule(work, ruleset, &ruleset->rejecting_by_address, PEEK_AT_REQUEST)) {
         intersect(&work->untried, &work->rules, &ruleset->rejecting_by_address);
         const __u32 first = take_first_rule(&work->untried);
         work->refusal = (struct refusal){.status = rule_at(ruleset, first)->status};

@@ -57,7 +57,8 @@
     X(proxied)                                                                                     \
     X(proxy_itself)                                                                                \
     X(proxy_protocol)                                                                              \
-    X(evasive)
+    X(evasive)                                                                                     \
+    X(after_close)
 
 #define WEIR_OUTCOME_ENUMERATOR(name) weir_outcome_##name,
 enum weir_outcome { WEIR_OUTCOMES(WEIR_OUTCOME_ENUMERATOR) WEIR_OUTCOME_COUNT };

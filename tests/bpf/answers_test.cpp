@@ -76,6 +76,23 @@ TEST(Answer, IsFollowedByTheServersResetAndACleanClose) {
     EXPECT_EQ(connection.reply("late words"), dropped);
 }
 
+TEST(Answer, WhoseResetWasLostLeavesThePortUsable) {
+    Gateway gateway(web_rule("limit = 1"));
+    Connection old = connect(gateway, {.source_port = 999});
+    old.ask();
+    ASSERT_EQ(old.say(get), Fate::answered);
+    gateway.wait(1min);
+    EXPECT_EQ(old.reply(""), dropped);
+
+    const Connection next(gateway, {.source_port = 999, .seq = 0x7000'0000});
+    ASSERT_EQ(gateway.send(next.packet(syn)), passed);
+    EXPECT_EQ(old.reply("late words"), dropped);
+    old.server_next -= 10;
+    ASSERT_EQ(old.reply(""), passed) << "the challenge ACK";
+    ASSERT_EQ(gateway.send(old.packet(rst)), passed);
+    EXPECT_EQ(std::tuple(old.output().flags, old.output().seq), std::tuple(rst, old.client_next));
+}
+
 struct Exchange {
     const char* description;
     std::string request;
@@ -92,6 +109,7 @@ TEST(Answer, IsSentOnlyBetweenResponses) {
         {"to a HEAD", "HEAD / HTTP/1.1\r\n\r\n", long_head, Fate::answered},
         {"not modified", get, "HTTP/1.1 304 Same\r\nContent-Length: 9\r\n\r\n", Fate::answered},
         {"after a 100", get, "HTTP/1.1 100 Go\r\n\r\n" + ok, Fate::answered},
+        {"a time-out", get, "HTTP/1.1 408 Slow\r\nContent-Length: 0\r\n\r\n", Fate::answered},
         {"none yet", get, "", Fate::reset},
         {"only a 100", get, "HTTP/1.1 100 Go\r\n\r\n", Fate::reset},
         {"half a head", get, "HTTP/1.1 200 OK\r\n", Fate::reset},

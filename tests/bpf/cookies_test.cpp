@@ -95,6 +95,27 @@ TEST_F(Cookies, ARequestAfterTheWindowIsToldToRetryAndNotCharged) {
     EXPECT_EQ(connect(gateway).ask(), Fate::reached_server);
 }
 
+TEST_F(Cookies, SpareAClientThatKeepsWithinItsLimit) {
+    for (const char* algorithm : {"fixed", "bucket"}) {
+        gateway.apply(
+            web_rule("limit = 1\nwindow = 1\nalgorithm = '" + std::string(algorithm) + "'"));
+        for (int request = 0; request < 5; request++) {
+            Connection connection = connect(gateway);
+            gateway.wait(400ms);
+            EXPECT_EQ(connection.ask(), Fate::reached_server) << algorithm;
+            gateway.wait(610ms);
+        }
+    }
+}
+
+TEST_F(Cookies, SpareNoClientThatWasJustRefused) {
+    gateway.wait(59'600ms);
+    Connection spared(gateway);
+    EXPECT_TRUE(spared.open());
+    EXPECT_EQ(spared.ask(), Fate::answered);
+    EXPECT_EQ(turned_away().ask(), Fate::answered);
+}
+
 TEST_F(Cookies, Expire) {
     Connection connection = turned_away();
     gateway.wait(140s);

@@ -102,6 +102,26 @@ TEST(Gaps, AConnectionOutlivesItsRulesAbsenceAndOwesNothingForIt) {
     }
 }
 
+TEST(Gaps, AnUploadThatBeganDuringOneGoesOn) {
+    Gateway gateway(web_rule("limit = 9"));
+    Connection connection = connect(gateway);
+    connection.ask();
+    gateway.apply("");
+    connection.ask("PUT / HTTP/1.1\r\nContent-Length: 8\r\n\r\nhalf", "");
+    gateway.apply(web_rule("limit = 1"));
+    EXPECT_EQ(connection.ask("more"), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::answered);
+}
+
+TEST(Gaps, AChangeOfRulesIsForgottenWithTheNextSegment) {
+    Gateway gateway(web_rule("limit = 9"));
+    Connection connection = connect(gateway);
+    gateway.apply(web_rule("limit = 8"));
+    connection.ask();
+    EXPECT_EQ(connection.say_at(1, get.substr(1)), Fate::discarded);
+}
+
 TEST(Gaps, ALongRequestLineFindsThePlaceAgain) {
     Gateway gateway("");
     Connection connection = connect(gateway);

@@ -194,6 +194,40 @@ TEST(Unsynchronised, ResponsesToHeadHideNothing) {
     EXPECT_EQ(gateway.counts().tally.passed, 3);
 }
 
+TEST(Unsynchronised, AHeadRequestDoesNotMakeTheNextLookPipelined) {
+    Gateway gateway("");
+    Connection connection = connect(gateway);
+    gateway.apply(web_rule("limit = 2"));
+    connection.ask("HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
+    EXPECT_EQ(connection.ask(), Fate::reached_server);
+    EXPECT_EQ(connection.ask(), Fate::answered);
+}
+
+TEST(Flows, ThatTheServerClosedChargeNothing) {
+    Gateway gateway(web_rule("limit = 2"));
+    Connection stale = connect(gateway);
+    stale.ask();
+    stale.reply("", fin | ack);
+    EXPECT_EQ(stale.say(get), Fate::reached_server);
+    EXPECT_EQ(gateway.outcome(weir_outcome_after_close), 1);
+    EXPECT_EQ(connect(gateway).ask(), Fate::reached_server);
+}
+
+TEST(Flows, ThatOnlyLookClosedAreStillLimited) {
+    Gateway gateway(web_rule("limit = 1"));
+    Connection reset = connect(gateway);
+    Connection reopened = connect(gateway);
+    gateway.send(reset.packet(rst));
+    reset.ask();
+    EXPECT_EQ(reset.ask(), Fate::answered);
+
+    reopened.reply("", fin | ack);
+    reopened.server_next += 1000;
+    reopened.ask();
+    reopened.ask();
+    EXPECT_NE(reopened.ask(), Fate::reached_server);
+}
+
 TEST(Syn, LosesItsMptcpOptionAndItsData) {
     Gateway gateway(web_rule("limit = 1"));
     for (const char* source : {"192.0.2.1", "2001:db8::1"}) {

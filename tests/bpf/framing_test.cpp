@@ -125,6 +125,44 @@ TEST(Holes, InChunksPassAndTheNextRequestIsFoundAgain) {
     EXPECT_EQ(connection.ask(), Fate::answered);
 }
 
+/// A chunked upload in which weir has lost its place.
+Connection upload_with_hole(Gateway& gateway) {
+    Connection connection = connect(gateway);
+    connection.say(post("Transfer-Encoding: chunked", ""));
+    connection.client_next += 100;
+    connection.say(chunk("a"));
+    return connection;
+}
+
+TEST(Holes, InChunksCostNothingWhenTheServerAnswersEarly) {
+    Gateway gateway(web_rule("limit = 1"));
+    for (const std::string& early : {ok, std::string("HTTP/1.1 200 OK\r\n\r\n")}) {
+        Connection connection = upload_with_hole(gateway);
+        connection.reply(early);
+        for (int part = 0; part < 5; part++)
+            EXPECT_EQ(connection.ask(chunk("10\r\n"), early == ok ? "" : "progress\n"),
+                      Fate::reached_server);
+        EXPECT_EQ(connection.say("0\r\n\r\n"), Fate::reached_server);
+        EXPECT_EQ(gateway.counts().top.at(0).count, 1);
+        gateway.wait(1min);
+    }
+}
+
+TEST(Holes, InChunksHideAtMostOneTurnAfterTheBody) {
+    Gateway gateway(web_rule("limit = 1"));
+    for (const auto& [end, hidden] :
+         {std::pair("0\r\n\r\n", 0), std::pair("1\r\na\r\n0\r\n\r\n", 0),
+          std::pair("0\r\nT: v\r\n\r\n", 1)}) {
+        Connection connection = upload_with_hole(gateway);
+        connection.ask(end);
+        int turns = 0;
+        for (; turns < 9 && connection.say(get.substr(0, 1)) == Fate::reached_server; turns++)
+            connection.ask(get.substr(1));
+        EXPECT_EQ(turns, hidden) << end;
+        gateway.wait(1min);
+    }
+}
+
 std::string random_request(Random& random) {
     const std::string end = random.pick({"\r\n", "\r\n", "\n"});
     std::string head = random.pick({"", "", "\r\n"}) + random.pick({"GET", "POST", "PROPFIND"}) +
