@@ -12,9 +12,16 @@ INLINE void merge_slot(struct weir_slot* slot, const struct weir_slot* other) {
     slot->penalty_ends_ns = larger(slot->penalty_ends_ns, other->penalty_ends_ns);
 }
 
-/* The fleet's total lacks what has passed here since the sync last collected. */
+/* Two ends this close are one window's, seen by two clocks. */
+#define CLOCK_SLACK_NS (6 * SECOND_NS / 1000)
+
+/*
+ * A window only ever gets shorter: a longer one would hold this gateway's count beyond its time.
+ * The fleet's total lacks what has passed here since the sync last collected.
+ */
 INLINE void align_slot(struct weir_slot* slot, const struct weir_slot* fleet) {
-    slot->ends_ns = fleet->ends_ns;
+    if (fleet->ends_ns < slot->ends_ns + CLOCK_SLACK_NS)
+        slot->ends_ns = fleet->ends_ns;
     slot->used = larger(slot->used, fleet->used + (slot->unshared & WEIR_UNSHARED_UNITS));
     if (fleet->penalty_ends_ns)
         slot->penalty_ends_ns = fleet->penalty_ends_ns;
@@ -27,18 +34,22 @@ STAGE int merge_record(struct weir_record* record, __u64 now_ns, enum weir_opera
     struct weir_budget_set* set = lock_set(hash);
     if (!set)
         return 0;
+    __u64 standing = record->rank;
+    record->rank = 0;
     __u32 way = claim_way(set, &record->slot.id, record->slot.scope, hash,
-                          record->rank & WEIR_RANK_PROVED, now_ns);
+                          standing & WEIR_RANK_PROVED, now_ns);
     if (way != NO_WAY) {
         way = any_way(way);
         struct weir_slot* slot = &set->slots[way];
-        __u64 standing = record->rank;
-        if (last_use_of(slot) > now_ns) {
+        const __u64 last_use_ns = last_use_of(slot);
+        if (last_use_ns > now_ns) {
             standing = larger(standing, set->ranks[way]);
             if (operation == WEIR_ALIGN_KEYS)
                 align_slot(slot, &record->slot);
             else
                 merge_slot(slot, &record->slot);
+            if (last_use_of(slot) + CLOCK_SLACK_NS < last_use_ns)
+                record->rank = set->ranks[way] & WEIR_RANK_OVER;
         } else {
             *slot = record->slot;
         }
@@ -59,6 +70,11 @@ STAGE int read_record(struct weir_record* record, enum weir_operation operation)
     __u32 way = find_way(set, &record->slot.id, record->slot.scope, hash);
     if (way != NO_WAY) {
         way = any_way(way);
+        if (operation == WEIR_SET_PENALTIES) {
+            set->slots[way].penalty_ends_ns = record->slot.penalty_ends_ns;
+            set_rank(set, way, set->ranks[way] & -WEIR_RANK_EVENT, last_use_of(&set->slots[way]),
+                     hash);
+        }
         record->rank = set->ranks[way];
         record->slot = set->slots[way];
         if (operation == WEIR_COLLECT_KEYS)

@@ -15,7 +15,14 @@ struct {
     __uint(max_entries, CHANGED_KEYS_BYTES);
 } urgent_keys SEC(".maps"), routine_keys SEC(".maps");
 
-/* Only userspace uses it. */
+/* Only userspace uses these two. The first holds Redis's time from which resets are still due. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} fleet_resets_from SEC(".maps");
+
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);

@@ -11,7 +11,10 @@ enum weir_operation {
     WEIR_FORGET_KEYS,  /* Likewise, and frees the slot. */
     WEIR_MERGE_KEYS,   /* Raises each key's slot to what the record holds. */
     WEIR_COLLECT_KEYS, /* As WEIR_READ_KEYS, and takes the unshared units. */
-    WEIR_ALIGN_KEYS,   /* Gives each key the fleet's window, total and penalty. */
+    /* Gives each key the fleet's window, total and penalty. Leaves a rank only if that ends a
+       refusal sooner. */
+    WEIR_ALIGN_KEYS,
+    WEIR_SET_PENALTIES, /* As WEIR_READ_KEYS, after giving the slot the record's penalty. */
 };
 
 struct weir_record {

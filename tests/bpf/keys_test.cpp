@@ -27,8 +27,7 @@ bool is_counted(Gateway& gateway, const std::string& text) {
 
 std::size_t reset(Gateway& gateway, const std::vector<std::string>& values) {
     return reset_keys(gateway.sandbox().engine(),
-                      keys_of(gateway.sandbox().engine(), gateway.sandbox().manifest(), 0, values))
-        .size();
+                      keys_of(gateway.sandbox().engine(), gateway.sandbox().manifest(), 0, values));
 }
 
 TEST(Paths, MatchAsNginxNormalisesThem) {

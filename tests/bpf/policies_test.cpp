@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "datapath/control.h"
 #include "datapath/overrides.h"
 #include "datapath/reset.h"
 #include "datapath/source_view.h"
@@ -27,8 +28,7 @@ SourceView view(const Gateway& gateway) {
 
 std::size_t reset(Gateway& gateway, const char* network) {
     return reset_keys(gateway.sandbox().engine(),
-                      keys_of(gateway.sandbox().manifest(), parse_network(network)))
-        .size();
+                      keys_of(gateway.sandbox().manifest(), parse_network(network)));
 }
 
 TEST(Bans, GivenTogetherEndAsTheLastSays) {
@@ -120,6 +120,51 @@ TEST(Bucket, TellsARequestWhenTheNextWouldPass) {
     connection.ask();
     ASSERT_EQ(connection.ask(), Fate::answered);
     EXPECT_NE(connection.output().payload.find("Retry-After: 10\r"), std::string::npos);
+}
+
+TEST(Penalty, FollowsItsRuleDownButNeverUp) {
+    Gateway gateway(udp_rule("limit = 1\nwindow = 1\npenalty = '1h'"));
+    EXPECT_EQ(gateway.pass_of(2), 1);
+    for (const char* penalty : {"10", "'1h'"})
+        gateway.apply(udp_rule("limit = 1\nwindow = 1\npenalty = " + std::string(penalty)));
+    gateway.wait(9s);
+    EXPECT_EQ(gateway.pass_of(1), 0);
+    gateway.wait(1s);
+    EXPECT_EQ(gateway.pass_of(2), 1);
+}
+
+TEST(Penalty, ThatWasOnlyObservedIsNotEnforced) {
+    Gateway gateway(udp_rule("limit = 1\npenalty = '1h'\naction = 'observe'"));
+    gateway.pass_of(2);
+    gateway.apply(udp_rule("limit = 3\npenalty = '1h'"));
+    EXPECT_EQ(gateway.pass_of(3), 2) << "the count carries over";
+    EXPECT_EQ(gateway.counts().top.at(0).penalty_left, 1h);
+}
+
+/// Gives the client the fleet's total, and a window that ends so much from now. Returns whether
+/// that cut a refusal short.
+bool align(Gateway& gateway, std::uint64_t total, Duration ends_in) {
+    const Manifest& manifest = gateway.sandbox().manifest();
+    weir_record record =
+        record_for(client, manifest.config.policy.rules.at(0), manifest.places.at(0));
+    record.slot.used = total;
+    record.slot.ends_ns =
+        static_cast<std::uint64_t>((kernel_time(gateway.sandbox().engine()) + ends_in).count());
+    run_on_records(gateway.sandbox().engine(), WEIR_ALIGN_KEYS, {&record, 1});
+    return record.rank != 0;
+}
+
+TEST(SharedWindow, OnlyEverGetsShorter) {
+    Gateway gateway(udp_rule("limit = 10\nwindow = 10\nshared = true"));
+    EXPECT_EQ(gateway.pass_of(8), 8);
+    gateway.wait(7s);
+    EXPECT_FALSE(align(gateway, 1, 10s));
+    gateway.wait(3s);
+    EXPECT_EQ(gateway.pass_of(1), 1);
+    EXPECT_FALSE(align(gateway, 0, 9s));
+    EXPECT_EQ(gateway.pass_of(10), 9);
+    EXPECT_TRUE(align(gateway, 10, 5s));
+    EXPECT_FALSE(align(gateway, 10, 5s));
 }
 
 TEST(Overrides, TheNarrowestThatHasNotEndedDecides) {

@@ -57,6 +57,47 @@ def test_release_stage_promote_and_roll_back(fleet):
     assert states(fleet) == [("ok", 2)] * 2
 
 
+def test_a_rollback_skips_a_release_that_was_rolled_back(fleet):
+    fleet.release(rule(100))
+    for limit in 1, 200:
+        fleet.release(rule(limit))
+        fleet.command("rollback")
+        assert limits(fleet) == [[100], [100]]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_redis_that_goes_back_to_a_snapshot_takes_no_gateway_with_it(fleet, restarts):
+    fleet.release(rule(1))
+    fleet.redis("save")
+    fleet.release(rule(100))
+    for site in fleet.sites if restarts else []:
+        fleet.pause(site)
+    fleet.crash_redis()
+    if restarts:
+        fleet.start_all()
+    eventually(lambda: states(fleet) == [("ok", 2)] * 2)
+    assert "No release is given to all" in fleet.command("status").stdout
+    assert limits(fleet) == [[100], [100]]
+    fleet.release(rule(1))
+    assert limits(fleet) == [[1], [1]]
+
+
+def test_a_dry_run_agrees_with_the_release_while_one_is_staged(fleet):
+    fleet.release(rule(100))
+    for limit, flags, words, expected in [
+        (1, ["--nodes", "gw0"], "100 -> 1", [[1], [100]]),
+        (1, ["--nodes", "gw0"], "", [[1], [100]]),
+        (2, ["--nodes", "gw0"], "1 -> 2", [[2], [100]]),
+        (2, ["--nodes", "gw1"], "no longer staged on gw0", [[100], [2]]),
+        (100, [], "2 -> 100", [[100], [100]]),
+    ]:
+        dry, real = (json.loads(fleet.release(rule(limit), flags=[*flags, *more, "--json"]).stdout)
+                     for more in (["--dry-run"], []))
+        assert (dry["changed"], dry["differences"]) == (real["changed"], real["differences"])
+        assert real["changed"] == bool(words) and words in "".join(real["differences"])
+        assert limits(fleet) == expected
+
+
 def test_a_dry_run_shows_the_difference_and_publishes_nothing(fleet):
     fleet.release(rule(1))
     changed, same = (json.loads(fleet.release(rule(limit), flags=["--dry-run", "--json"]).stdout) for limit in (2, 1))
@@ -161,19 +202,15 @@ def test_malformed_data_is_reported_and_changes_nothing(fleet):
     site.ask()
     key = eventually(lambda: fleet.redis("keys", "weir:count:*"))
     fleet.redis("xadd", "weir:news", "*", "kind", "counts", "sender", "x", "text", f"{key} 99 99999999999999 0")
-    fleet.redis("xadd", "weir:news", "*", "kind", "override", "sender", "x", "text", "ban everybody 9")
+    fleet.redis("xadd", "weir:news", "*", "kind", "override", "sender", "x", "text", "ban everybody 9 9")
     fleet.redis("xadd", "weir:news", "*", "junk", "\x1b")
     fleet.redis("set", key, "junk")
     eventually(lambda: "malformed" in site.weir.problems())
     assert site.statuses(2) == [404, 503]
 
     fleet.redis("hset", "weir:release:9", "rules", "[[rule]] junk")
-    for field, value, words in [
-        ("all", 9, "cannot apply release 9"),
-        ("all", 8, "no release 8"),
-        ("all", "x", "malformed"),
-    ]:
-        fleet.redis("hset", "weir:target", field, value, "revision", len(words))
+    for number, (value, words) in enumerate([(9, "cannot apply release 9"), (8, "no release 8"), ("x", "malformed")]):
+        fleet.redis("hset", "weir:target", "all", value, "revision", 2**52 + number)
         eventually(lambda: words in site.weir.problems())
     fleet.redis("hset", "weir:meta", "format", 2)
     eventually(lambda: "format 2" in site.weir.problems())

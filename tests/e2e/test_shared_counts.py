@@ -1,6 +1,7 @@
 """One budget for the whole fleet."""
 
-import re
+import contextlib
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,14 @@ from lab.weir import BINARY, rule
 @pytest.fixture
 def fleet(cleanup):
     return Fleet(cleanup)
+
+
+@contextlib.contextmanager
+def on_one_cpu():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    yield
+    os.sched_setaffinity(0, allowed)
 
 
 def test_a_client_gets_its_limit_once_and_its_window_ends_everywhere(fleet):
@@ -60,30 +69,6 @@ def test_request_keys_share_as_digests_and_are_reset_everywhere(fleet):
     eventually(lambda: not a.weir.rule()["top"])
     assert a.statuses(1, **session) == [404]
     fleet.await_total(1)
-
-
-def test_bans_passes_and_resets_reach_every_gateway(fleet):
-    fleet.start_all(rule(1))
-    a, b = fleet.sites
-    assert b.statuses(2) == [404, 503]
-    a.weir("reset", CLIENT)
-    eventually(lambda: not b.weir.rule()["top"])
-
-    def overrides():
-        status = b.weir.json("status")
-        return [[each["network"] for each in status[kind]] for kind in ("bans", "passes")]
-
-    a.weir("ban", "192.0.2.0/24", "--for", "1h")
-    eventually(lambda: overrides() == [["192.0.2.0/24"], []])
-    b.service.send_signal(signal.SIGUSR2)
-    b.service.wait()
-    a.weir("clear", "192.0.2.0/24")
-    a.weir("allow", CLIENT, "--for", "1h")
-    fleet.start(b, rule(1))
-    eventually(lambda: overrides() == [[], [CLIENT]])
-    fleet.server.kill()
-    assert "this gateway only" in b.weir("ban", NEIGHBOUR, "--for", "1h", exits=1).stderr
-    assert overrides() == [[NEIGHBOUR], [CLIENT]]
 
 
 OUTAGES = {
@@ -178,23 +163,6 @@ def test_an_offender_is_shared_through_a_flood_that_is_not(fleet):
     assert int(fleet.redis("dbsize")) < 51_000
 
 
-def test_orders_given_during_a_partition_stand_after_it(fleet):
-    fleet.start_all(rule(1, shared=True, window="1h"))
-    a, b = fleet.sites
-    b.ask()
-    fleet.await_total(1)
-    a.weir("ban", NEIGHBOUR, "--for", "1h")
-    eventually(lambda: b.weir.json("status")["bans"])
-    fleet.store.firewall("input", "iif gw1 meta l4proto tcp reject with tcp reset")
-    fleet.await_connected(False, [b])
-    a.weir("reset", CLIENT)
-    b.weir("clear", NEIGHBOUR, exits=1)
-    fleet.store.do("nft flush ruleset")
-    fleet.await_connected()
-    time.sleep(0.2)
-    assert a.statuses(1) + b.statuses(1, source=NEIGHBOUR) == [404, 404]
-
-
 def test_counts_under_a_rule_that_was_just_applied_are_shared(fleet):
     fleet.start_all(rule(1))
     a, b = fleet.sites
@@ -205,13 +173,30 @@ def test_counts_under_a_rule_that_was_just_applied_are_shared(fleet):
     fleet.await_total(2)
 
 
-def test_a_wide_reset_sends_redis_only_the_shared_keys(fleet):
-    fleet.start_all(rule(1, shared=True, window="1h"), rule(5, "own", [53], "1h", protocol="udp"))
+def test_a_penalty_that_a_release_removes_is_gone_from_the_fleet(fleet):
+    fleet.start_all()
+    fleet.release(rule(2, window="3s", shared=True, penalty="1h"))
     a, b = fleet.sites
-    Forger(a).send(range(FIRST_SOURCE, FIRST_SOURCE + 500))
-    a.ask()
-    fleet.await_total(1)
-    fleet.redis("config", "resetstat")
-    a.weir("reset", "0.0.0.0/0")
-    assert int(re.search(r"cmdstat_del:calls=(\d+)", fleet.redis("info", "commandstats"))[1]) < 5
-    eventually(lambda: b.weir.rule()["top"] == [])
+    assert a.statuses(3) == [404, 404, 503]
+    eventually(lambda: any("penalty_left" in key for key in b.weir.rule()["top"]))
+    fleet.release(rule(2, window="3s", shared=True))
+    time.sleep(3)
+    assert a.statuses(2) == [404, 404]
+    fleet.await_total(2)
+    assert b.statuses(1) == [503]
+    assert int(fleet.redis("pttl", fleet.redis("keys", "weir:count:*"))) <= 3000
+
+
+def test_a_refusal_ends_with_the_fleets_window_though_it_began_alone(fleet):
+    fleet.start_all(rule(3, ports=[53], protocol="udp", shared=True, window="8s"))
+    a, b = fleet.sites
+    near, far = Datagrams(a), Datagrams(b)
+    fleet.cut_off(b)
+    assert near.passes()
+    start = time.monotonic()
+    time.sleep(3)
+    with on_one_cpu():
+        assert [far.passes() for _ in range(5)] == [True] * 3 + [False] * 2
+        fleet.mend()
+        time.sleep(max(0, start + 8.3 - time.monotonic()))
+        assert far.passes()

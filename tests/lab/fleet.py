@@ -1,5 +1,6 @@
 """Gateways around one Redis. Each has a client of its own at the same address."""
 
+import signal
 import socket
 
 from .nodes import Node, eventually, wire
@@ -27,6 +28,20 @@ class Fleet:
         )
         self.store.await_port(6379)
 
+    def crash_redis(self):
+        """It comes back empty, or as it was at the last SAVE."""
+        self.server.kill()
+        self.server.wait()
+        self.start_redis()
+
+    def cut_off(self, site):
+        self.store.firewall("input", f"iif {site.name} meta l4proto tcp reject with tcp reset")
+        self.await_connected(False, [site])
+
+    def mend(self):
+        self.store.do("nft flush ruleset")
+        self.await_connected()
+
     def redis(self, *words):
         return self.store.attempt("redis-cli", "-n", 2, *words).stdout.strip()
 
@@ -35,6 +50,11 @@ class Fleet:
 
     def start(self, site, *rules, url=URL, **top):
         site.service = site.weir.run(*rules, self.table(site, url), **{"capacity": 10_000, **top})
+
+    def pause(self, site):
+        """Ends `weir run` as a restart does, with everything left in force."""
+        site.service.send_signal(signal.SIGUSR2)
+        site.service.wait()
 
     def start_all(self, *rules, **top):
         for site in self.sites:

@@ -7,12 +7,14 @@
 namespace weir {
 namespace {
 
-// The lock ends with this function, so that a Redis that hangs holds up no other command.
-Running write_here(const Arguments& arguments, const Override& wanted) {
+// Also returns the time that was left of the one it replaced. The lock ends with this function, so
+// that a Redis that hangs holds up no other command.
+std::pair<Running, Duration> write_here(const Arguments& arguments, const Override& wanted) {
     const Pins pins(arguments.directories.pins, Pins::Access::change);
     Running running = pins.running();
     const Policy& policy = running.manifest.config.policy;
     const auto before = deciding_override(running.engine, wanted.network);
+    const bool had_one = before && before->network == wanted.network;
     if (const auto ssh = apply_options(arguments).protect; ssh && wanted.is_ban)
         refuse_lock_out(*ssh, policy, deciding_override(running.engine, ssh->client),
                         wanted.network);
@@ -26,17 +28,17 @@ Running write_here(const Arguments& arguments, const Override& wanted) {
         print_result(fmt::format("{} {} for {}.\n", wanted.is_ban ? "Banned" : "Allowed", network,
                                  format_duration(wanted.left)));
     } else {
-        const bool had_one = before && before->network == wanted.network;
         print_result(fmt::format("{} {}.\n{}",
                                  had_one ? "Cleared" : "There was no ban or pass for exactly",
                                  network, remaining_ban(running, wanted.network)));
     }
-    return running;
+    return {std::move(running), had_one ? before->left : Duration::zero()};
 }
 
 void set_override(const Arguments& arguments, bool is_ban, Duration time) {
     const Override wanted{parse_network(arguments.subject), is_ban, time};
-    share_override(write_here(arguments, wanted), wanted);
+    const auto [running, ended_early] = write_here(arguments, wanted);
+    share_override(running, wanted, ended_early);
 }
 
 } // namespace

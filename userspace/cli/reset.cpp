@@ -1,6 +1,6 @@
 #include "datapath/reset.h"
 
-#include <memory>
+#include <exception>
 
 #include <fmt/format.h>
 
@@ -17,20 +17,26 @@ void reset_command(const Arguments& arguments) {
         throw UsageError("give either an address, or --rule and --key");
     const auto network =
         by_address ? std::optional(parse_network(arguments.subject)) : std::nullopt;
-    auto pins = std::make_unique<Pins>(arguments.directories.pins, Pins::Access::change);
-    const Running running = pins->running();
+    // No lock is kept, so that a Redis that hangs holds up no other command.
+    const Running running = Pins(arguments.directories.pins, Pins::Access::read).running();
     const Manifest& manifest = running.manifest;
     const Selection selection =
         network ? keys_of(manifest, *network)
                 : keys_of(running.engine, manifest,
                           find_rule(manifest.config.policy, arguments.rule), arguments.keys);
-    std::vector<weir_slot> keys = reset_keys(running.engine, selection);
-    print_result(fmt::format("Forgot {} {}.\n{}", keys.size(),
-                             keys.size() == 1 ? "count" : "counts",
+    // Redis first, or the client's next event would fetch its old count from there.
+    std::exception_ptr failure;
+    try {
+        share_reset(running, network, selection);
+    } catch (const std::runtime_error&) {
+        failure = std::current_exception();
+    }
+    const Pins pins(arguments.directories.pins, Pins::Access::change);
+    const std::size_t forgotten = reset_keys(pins.running().engine, selection);
+    print_result(fmt::format("Forgot {} {}.\n{}", forgotten, forgotten == 1 ? "count" : "counts",
                              network ? remaining_ban(running, *network) : ""));
-    keys.insert(keys.end(), selection.named.begin(), selection.named.end());
-    pins.reset(); // So that a Redis that hangs holds up no other command.
-    share_reset(running, network, keys);
+    if (failure)
+        std::rethrow_exception(failure);
 }
 
 } // namespace weir

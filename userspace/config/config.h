@@ -116,6 +116,11 @@ struct Rule {
         return has_request_key() || has_request_conditions() || !except_paths.empty();
     }
 
+    /// Zero if it has none, or only observes.
+    [[nodiscard]] Duration enforced_penalty() const {
+        return action == Action::observe ? Duration::zero() : penalty.value_or(Duration::zero());
+    }
+
     /// The most that can pass at once.
     [[nodiscard]] std::uint64_t allowance() const { return burst.value_or(limit); }
     [[nodiscard]] bool covers(Protocol other_protocol, std::uint16_t port) const;
@@ -123,7 +128,6 @@ struct Rule {
     [[nodiscard]] bool covers_source(const Network& address) const;
     /// How many bits of this address make one client.
     [[nodiscard]] unsigned prefix_for(const Network& address) const;
-    /// Whether counts that were made under `other` mean the same under this rule.
     /// A rule keeps its counts while this stays the same. Its digest names them in Redis.
     [[nodiscard]] std::string counts_identity() const;
 

@@ -173,6 +173,7 @@ void carry_out(Plan& plan, const Pins& pins, const Config& config, const Origin&
     if (is_resized)
         copy_counts(*old_engine, engine);
     staged.commit();
+    cut_penalties(engine, previous, next);
     forget_retired_counts(engine, previous, next);
 }
 

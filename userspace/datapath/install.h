@@ -27,4 +27,8 @@ std::optional<std::uint32_t> installed_ruleset(const Engine& engine);
 /// Frees the slots of rules that are gone. Those over their limit would never be evicted.
 void forget_retired_counts(const Engine& engine, const Manifest& previous, const Manifest& current);
 
+/// Cuts running penalties to what the rules now give. One that was only observed is dropped, since
+/// its key was never refused.
+void cut_penalties(const Engine& engine, const Manifest& previous, const Manifest& current);
+
 } // namespace weir

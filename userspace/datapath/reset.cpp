@@ -74,12 +74,12 @@ Selection keys_of(const Engine& engine, const Manifest& manifest, std::size_t ru
     return {holds_for, by_value ? by_value->named : std::vector<weir_slot>()};
 }
 
-std::vector<weir_slot> reset_keys(const Engine& engine, const Selection& selection) {
-    std::vector<weir_slot> freed;
+std::size_t reset_keys(const Engine& engine, const Selection& selection) {
+    std::size_t freed = 0;
     forget_where(engine, [&](const weir_slot& slot) {
         const bool is_chosen = selection.holds_for(slot);
         if (is_chosen)
-            freed.push_back(slot);
+            freed++;
         return is_chosen;
     });
     engine.flip_switches();

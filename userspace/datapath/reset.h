@@ -19,7 +19,7 @@ Selection keys_of(const Manifest& manifest, const Network& network);
 Selection keys_of(const Engine& engine, const Manifest& manifest, std::size_t rule,
                   const std::vector<std::string>& values);
 
-/// Forgets counts and penalties, and returns the slots that it freed. Needs the pins' lock.
-std::vector<weir_slot> reset_keys(const Engine& engine, const Selection& selection);
+/// Forgets counts and penalties, and returns how many. Needs the pins' lock.
+std::size_t reset_keys(const Engine& engine, const Selection& selection);
 
 } // namespace weir

@@ -13,15 +13,15 @@ void Sandbox::apply(Config config) {
     Manifest next = successor(manifest_, std::move(config), read_tally(engine_));
     next.attachments = {attachment};
     StagedRules(engine_, next).commit();
+    cut_penalties(engine_, manifest_, next);
     forget_retired_counts(engine_, manifest_, next);
     manifest_ = std::move(next);
 }
 
 void Sandbox::set_time(Duration time) const {
-    const Map& map = engine_.map("switches");
-    weir_switches switches = map.find<weir_switches>(only).value();
+    weir_switches switches = engine_.switches();
     switches.clock_ns = static_cast<std::uint64_t>(time.count());
-    map.store(only, switches);
+    engine_.map("switches").store(only, switches);
 }
 
 std::uint32_t Sandbox::arrive(std::span<const std::uint8_t> frame,

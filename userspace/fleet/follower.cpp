@@ -14,9 +14,12 @@ namespace {
 
 constexpr std::chrono::seconds retry_interval{5};
 
-// The writes may fail, so that a Redis that is full or read-only still hands out releases.
+// The writes may fail, so that a Redis that is full or read-only still hands out releases. A
+// target older than one that a gateway has acted on comes from a snapshot, and is withdrawn.
 constexpr std::string_view beating = R"(
 local node, report, secret, release = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
+local went_back = redis.call('HGET', 'weir:meta', 'epoch') == ARGV[5] and
+    (tonumber(redis.call('HGET', 'weir:target', 'revision') or 0) or math.huge) < tonumber(ARGV[6])
 local earlier, stored = '', digits(now_ms) .. ' ' .. report
 local written, problem = pcall(function()
     earlier = redis.call('HGET', 'weir:nodes', node)
@@ -27,13 +30,15 @@ local written, problem = pcall(function()
     if (tonumber(redis.call('HGET', 'weir:meta', 'last')) or 0) < release then
         redis.call('HSET', 'weir:meta', 'last', release)
     end
+    if went_back then redis.call('HSET', 'weir:target', 'revision', ARGV[6], 'all', 0, 'staged', 0, 'nodes', '') end
     local other = redis.call('HRANDFIELD', 'weir:nodes')
     if (tonumber(string.match(redis.call('HGET', 'weir:nodes', other), '^%d+')) or 0) < now_ms - 7 * 86400000 then
         redis.call('HDEL', 'weir:nodes', other)
     end
 end)
 return {digits(now_us), written and '' or (problem.err or problem), redis.call('HMGET', 'weir:meta', 'secret', 'epoch'),
-        redis.call('HMGET', 'weir:target', 'revision', 'all', 'staged', 'nodes'), earlier, written and stored or ''}
+        went_back and {ARGV[6]} or redis.call('HMGET', 'weir:target', 'revision', 'all', 'staged', 'nodes'),
+        earlier, written and stored or '', (went_back and written) and 1 or 0}
 )";
 
 std::string text_of(const DigestKey& key) { return fmt::format("{} {}", key[0], key[1]); }
@@ -54,19 +59,24 @@ std::uint64_t release_of(const Origin& origin) {
 } // namespace
 
 Follower::Follower(Directories directories, std::string node)
-    : directories_(std::move(directories)), node_(std::move(node)) {}
+    : directories_(std::move(directories)), node_(std::move(node)),
+      mark_(stored_mark(directories_.state)) {}
 
 Reply Follower::report(Redis& redis, const Manifest& manifest) {
     static const std::string text = script(beating);
     NodeReport told = report_;
     told.error = error();
     const std::string own = std::exchange(stored_report_, {});
-    Reply reply = redis.run(
-        text, {},
-        {node_, serialise(told), text_of(manifest.digest_key), std::to_string(told.release)});
+    Reply reply =
+        redis.run(text, {},
+                  {node_, serialise(told), text_of(manifest.digest_key),
+                   std::to_string(told.release), mark_.epoch, std::to_string(mark_.revision)});
     if (const std::string& found = reply[4].text; !own.empty() && !found.empty() && found != own)
         namesake_.note_sign(Namesake::Clock::now());
     stored_report_ = reply[5].text;
+    if (reply[6].number() != 0)
+        spdlog::warn("fleet: Redis has gone back to an earlier state; every gateway keeps its "
+                     "rules until the next `weir fleet release`");
     return reply;
 }
 
@@ -96,7 +106,7 @@ void Follower::take_release(Redis& redis, std::uint64_t number) {
         return;
     const Config config = with_policy(manifest.config, policy);
     // Written first, so that what is in force is what a reboot would bring back.
-    const ReleaseDraft draft(directories_.state, release);
+    const ReleaseDraft draft(directories_.state, release, mark_);
     for (const std::string& line :
          apply(pins, config, origin_of(release), {.skip_missing_interfaces = true}).differences)
         spdlog::info("release {}: {}", number, line);
@@ -128,6 +138,7 @@ Follower::Beat Follower::beat(Redis& redis, RedisClock& clock, const Running& ru
     if (wanted == 0 ? target.revision == report_.revision && report_.error.empty()
                     : !is_behind(target, manifest))
         return beat;
+    mark_ = {beat.epoch, target.revision};
     try {
         if (wanted != 0)
             take_release(redis, wanted);

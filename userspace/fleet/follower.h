@@ -33,6 +33,7 @@ class Follower {
     Directories directories_;
     std::string node_;
     NodeReport report_;
+    TargetMark mark_;
     std::string stored_report_; ///< Empty unless the last one is known to have been written.
     Namesake namesake_;
     std::chrono::steady_clock::time_point next_attempt_;

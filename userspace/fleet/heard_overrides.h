@@ -1,17 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace weir {
 
-/// The fleet's last word on each network. One that was heard before must not undo what the operator
-/// did here while Redis was away.
+/// The fleet's last word on each network, as "KIND NETWORK ENDS_MS GIVEN_MS". Redis may lose it, or
+/// come back with an earlier one.
 class HeardOverrides {
   public:
-    /// Returns whether it is new.
-    bool hear(const std::string& text);
+    /// For an order that has just been announced.
+    void hear(const std::string& text);
+    /// For one that Redis has stored. Returns whether it is later than what was heard, or
+    /// malformed.
+    bool hear_if_later(const std::string& text);
+
+    /// What was heard, and still matters, that Redis does not hold.
+    [[nodiscard]] std::vector<std::string> lost_from(const std::vector<std::string>& stored,
+                                                     std::uint64_t now_ms) const;
 
     [[nodiscard]] bool has_doubled() const;
     /// Forgets the networks of which Redis has nothing more to say.

@@ -11,20 +11,26 @@ Listener::Listener(std::filesystem::path pins, SharedCounts& counts, const Redis
     : pins_(std::move(pins)), counts_(counts), clock_(clock), complaint_(complaint) {}
 
 bool Listener::catch_up(const RedisAddress& address, Redis& redis, const FleetView& view,
-                        const std::string& epoch) {
+                        const std::string& epoch, bool can_write) {
     if (std::exchange(epoch_, epoch) != epoch)
         cursors_ = {"0", "0"};
     caught_up_ms_ =
         clock_.to_redis_ms(static_cast<std::uint64_t>(kernel_time(view.running.engine).count()));
-    if (joined_ms_ == 0)
-        joined_ms_ = caught_up_ms_;
+    // The counts outlive this process, and so does the note of which resets they have had.
+    const Map& resets_from = view.running.engine.map("fleet_resets_from");
+    if (resets_from.find<std::uint64_t>(only).value() == 0)
+        resets_from.store(only, caught_up_ms_);
+    resets_from_ms_ = resets_from.find<std::uint64_t>(only).value();
     news_.emplace(address, gateway_timeout, cursors_);
     // First, or totals that were reset meanwhile would be published again.
     const bool names_release = take_news(view);
     counts_.publish_all_again();
-    const std::vector<std::string> stored = stored_overrides(redis);
+    has_restored_news_ = false;
+    std::vector<std::string> stored = stored_overrides(redis);
+    if (can_write)
+        restore_overrides(redis, counts_.sender(), heard_.lost_from(stored, caught_up_ms_));
+    std::erase_if(stored, [&](const std::string& text) { return !heard_.hear_if_later(text); });
     take_overrides(view, stored);
-    heard_.keep_only(stored);
     return names_release;
 }
 
@@ -32,20 +38,19 @@ bool Listener::take_news(const FleetView& view) {
     bool names_release = false;
     std::vector<std::string> overrides;
     for (const NewsItem& item : news_->take()) {
+        // Its own ban or pass is taken again, since another's may have overtaken it here.
         const bool is_own =
             item.sender == counts_.sender() ||
-            (item.kind != "counts" && item.sender == gateway_identity(view.running.engine));
+            (item.kind == "reset" && item.sender == gateway_identity(view.running.engine));
         if (item.kind == "target")
             names_release = true;
         else if (!is_own)
             complaint_.tolerate([&] { take_item(view, item, overrides); });
-        else if (item.kind == "override")
-            heard_.hear(item.text);
         if (item.kind == "reset")
             last_reset_ms_ = item.at_ms;
     }
-    take_overrides(view, std::move(overrides));
-    return names_release;
+    take_overrides(view, overrides);
+    return names_release || has_restored_news_;
 }
 
 void Listener::tend(Redis& redis) {
@@ -62,20 +67,24 @@ void Listener::take_item(const FleetView& view, const NewsItem& item,
     if (item.kind == "counts" && (is_old || item.at_ms <= last_reset_ms_)) {
         counts_.ask_about(view, item.text);
     } else if (item.kind == "counts") {
-        SharedCounts::take_totals(clock_, view, item.text);
+        counts_.take_totals(clock_, view, item.text);
     } else if (item.kind == "override") {
-        if (!is_old)
-            overrides.push_back(item.text);
+        if (is_old)
+            return;
+        heard_.hear(item.text);
+        overrides.push_back(item.text);
+    } else if (item.kind == "restored") {
+        has_restored_news_ = true;
     } else if (item.kind != "reset") {
         throw MalformedData("news of the kind " + quote(item.kind));
-    } else if (item.at_ms >= joined_ms_) {
+    } else if (item.at_ms >= resets_from_ms_) {
         const Pins lock(pins_, Pins::Access::change);
         take_reset(view, item.text);
+        view.running.engine.map("fleet_resets_from").store(only, item.at_ms + 1);
     }
 }
 
-void Listener::take_overrides(const FleetView& view, std::vector<std::string> texts) {
-    std::erase_if(texts, [&](const std::string& text) { return !heard_.hear(text); });
+void Listener::take_overrides(const FleetView& view, const std::vector<std::string>& texts) {
     if (texts.empty())
         return;
     const Pins lock(pins_, Pins::Access::change);

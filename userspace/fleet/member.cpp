@@ -51,8 +51,13 @@ class Sync {
 
   private:
     void work() {
-        if (Clock::now() >= next_watch_)
+        if (Clock::now() >= next_watch_) {
             read_rules();
+            if (view_ && counts_.take_cut_refusal()) {
+                const Pins lock(directories_.pins, Pins::Access::change);
+                view_->running.engine.flip_switches();
+            }
+        }
         if (!view_)
             return;
         const auto urgent = urgent_->take(urgent_per_round);
@@ -112,7 +117,7 @@ class Sync {
         if (beat.changed_rules)
             read_rules();
         if (view_ && (!listener_.is_listening_in(beat.epoch) || can_write_again) &&
-            listener_.catch_up(address_, *redis_, *view_, beat.epoch))
+            listener_.catch_up(address_, *redis_, *view_, beat.epoch, write_error_.empty()))
             next_beat_ = {};
         listener_.tend(*redis_);
 

@@ -28,7 +28,6 @@ local function aim(new_all, new_staged, nodes)
     local revision = math.max(now_us, (tonumber(target[1]) or 0) + 1)
     redis.call('HSET', 'weir:meta', 'format', format)
     redis.call('HSET', 'weir:target', 'revision', digits(revision), 'all', new_all, 'staged', new_staged, 'nodes', nodes)
-    if new_all > 0 then redis.call('HSET', 'weir:release:' .. new_all, 'promoted', 1) end
     announce('target', '', '')
     return {number, 1}
 end
@@ -44,7 +43,7 @@ elseif field_of(all, 'rules') == rules then
 else
     number = redis.call('HINCRBY', 'weir:meta', 'last', 1)
     redis.call('DEL', 'weir:release:' .. number)
-    redis.call('HSET', 'weir:release:' .. number, 'rules', rules, 'note', note, 'created', time[1])
+    redis.call('HSET', 'weir:release:' .. number, 'rules', rules, 'note', note, 'created', time[1], 'previous', all)
     redis.call('ZADD', 'weir:releases', number, number)
     for _, old in ipairs(redis.call('ZRANGE', 'weir:releases', 0, -101)) do
         if tonumber(old) ~= all then
@@ -60,12 +59,7 @@ return aim(all, number, nodes)
 constexpr std::string_view promoting = "return aim(staged > 0 and staged or all, 0, '')";
 
 constexpr std::string_view rolling_back = R"(
-local to = tonumber(ARGV[1]) or (staged > 0 and all)
-if not to then
-    for _, number in ipairs(redis.call('ZREVRANGEBYSCORE', 'weir:releases', all - 1, 1)) do
-        if not to and field_of(number, 'promoted') then to = tonumber(number) end
-    end
-end
+local to = tonumber(ARGV[1]) or (staged > 0 and all) or tonumber(field_of(all, 'previous'))
 if not to or not field_of(to, 'rules') then return {0, 0} end
 return aim(to, 0, '')
 )";
@@ -171,7 +165,8 @@ Decision roll_back(Redis& redis, std::optional<std::uint64_t> to) {
     const Decision decision = decide(redis, rolling_back, {to ? std::to_string(*to) : ""});
     if (decision.number == 0)
         throw std::runtime_error(
-            fmt::format("there is no {} to go back to; `weir fleet status` lists them",
+            fmt::format("Redis has no {} to go back to; give --to a number that `weir fleet "
+                        "status` lists, or release the earlier file again",
                         to ? fmt::format("release {}", *to) : "earlier release"));
     return decision;
 }

@@ -15,6 +15,12 @@ struct Release {
     [[nodiscard]] Policy policy() const;
 };
 
+/// Which of the fleet's decisions a gateway last acted on.
+struct TargetMark {
+    std::string epoch;
+    std::uint64_t revision = 0;
+};
+
 /// Who should run what.
 struct Target {
     std::uint64_t revision = 0; ///< Redis's time of the last change.

@@ -25,12 +25,19 @@ void require_followers(const std::vector<Node>& known, const std::vector<std::st
     }
 }
 
+bool is_among(const std::string& name, const std::vector<std::string>& names) {
+    return std::ranges::find(names, name) != names.end();
+}
+
+/// Those named, and the live followers that the change reaches too.
 std::vector<std::string> awaited_nodes(const std::vector<Node>& known,
-                                       const std::vector<std::string>& named) {
+                                       const std::vector<std::string>& named,
+                                       const Target& before) {
     require_followers(known, named);
     std::vector<std::string> awaited = named;
     for (const Node& node : known)
-        if (named.empty() && node.is_live() && !node.report.is_local)
+        if (node.is_live() && !node.report.is_local && !is_among(node.name, named) &&
+            (named.empty() || is_among(node.name, before.staged_nodes)))
             awaited.push_back(node.name);
     return awaited;
 }
@@ -46,6 +53,24 @@ Config config_of(Redis& redis, std::uint64_t number) {
         return {};
     }
     return config;
+}
+
+/// What giving `wanted` to the gateways `named`, or to all, changes for them.
+std::vector<std::string> describe_change(Redis& redis, const Target& before,
+                                         const std::vector<std::string>& named,
+                                         const Config& wanted) {
+    const bool are_staged =
+        !named.empty() && std::ranges::all_of(named, [&](const std::string& name) {
+            return is_among(name, before.staged_nodes);
+        });
+    auto lines = differences(config_of(redis, are_staged ? before.staged : before.all), wanted);
+    if (lines.empty() && named.empty() && before.staged != 0)
+        return differences(config_of(redis, before.staged), wanted);
+    for (const std::string& name : before.staged_nodes)
+        if (!named.empty() && !is_among(name, named))
+            lines.push_back(fmt::format("- release {} is no longer staged on {}", before.staged,
+                                        escaped(name)));
+    return lines;
 }
 
 void take_answers(const std::vector<Node>& nodes, std::uint64_t revision, Rollout& rollout) {
@@ -65,16 +90,13 @@ void take_answers(const std::vector<Node>& nodes, std::uint64_t revision, Rollou
 Rollout roll_out(Redis& redis, const std::vector<std::string>& nodes, Duration patience,
                  const std::function<Decision()>& decide) {
     Rollout rollout;
-    rollout.silent = awaited_nodes(list_nodes(redis), nodes);
     const Target before = read_target(redis);
+    rollout.silent = awaited_nodes(list_nodes(redis), nodes, before);
     rollout.decision = decide();
     const Target after = read_target(redis);
-    if (rollout.decision.changed) {
-        const bool drops_stage = before.staged != 0 && rollout.decision.number == before.all;
+    if (rollout.decision.changed)
         rollout.differences =
-            differences(config_of(redis, drops_stage ? before.staged : before.all),
-                        config_of(redis, rollout.decision.number));
-    }
+            describe_change(redis, before, nodes, config_of(redis, rollout.decision.number));
 
     const auto deadline = std::chrono::steady_clock::now() + patience;
     for (;;) {
@@ -90,7 +112,7 @@ std::vector<std::string> preview_release(Redis& redis, const std::vector<std::st
     require_followers(list_nodes(redis), nodes);
     Config wanted;
     wanted.policy = policy;
-    return differences(config_of(redis, read_target(redis).all), wanted);
+    return describe_change(redis, read_target(redis), nodes, wanted);
 }
 
 } // namespace weir

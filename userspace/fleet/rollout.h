@@ -20,7 +20,7 @@ struct Rollout {
 Rollout roll_out(Redis& redis, const std::vector<std::string>& nodes, Duration patience,
                  const std::function<Decision()>& decide);
 
-/// How `policy` differs from the release that the whole fleet has. Throws as roll_out does.
+/// The differences that releasing `policy` would report. Throws as roll_out does.
 std::vector<std::string> preview_release(Redis& redis, const std::vector<std::string>& nodes,
                                          const Policy& policy);
 

@@ -17,12 +17,14 @@ constexpr std::size_t most_forgeable = 150'000;
 constexpr std::size_t most_totals = 250'000;
 constexpr std::size_t batch_size = 256;
 
-// Four arguments for each key, after the sender. An empty field only asks.
+// Five arguments for each key, after the sender. An empty field only asks.
 constexpr std::string_view exchanging = R"(
 local lines, malformed, changed = {}, '', false
 for index, key in ipairs(KEYS) do
-    local field, units = ARGV[4 * index - 2], tonumber(ARGV[4 * index - 1])
-    local own_end, own_penalty = tonumber(ARGV[4 * index]), tonumber(ARGV[4 * index + 1])
+    local field, units, own_end = ARGV[5 * index - 3], tonumber(ARGV[5 * index - 2]), tonumber(ARGV[5 * index - 1])
+    local longest = tonumber(ARGV[5 * index + 1])
+    local function capped(penalty) return longest > 0 and math.min(penalty, now_ms + longest) or 0 end
+    local own_penalty = capped(tonumber(ARGV[5 * index]))
     local stored = redis.pcall('HGETALL', key)
     local sound, sum, ends, penalty = not stored.err, 0, nil, 0
     for at = 1, #stored, 2 do
@@ -37,6 +39,12 @@ for index, key in ipairs(KEYS) do
     else
         -- A total that arrives as its window ends must not be added to the next.
         if field ~= '' and math.max(own_end, own_penalty) > now_ms + 2 then
+            -- The rule's penalty may have been shortened or removed since the key earned it.
+            penalty = capped(penalty)
+            if ends and math.max(ends, penalty) < now_ms then
+                redis.call('DEL', key)
+                sum, ends = 0, nil
+            end
             -- The window opened with the first event anywhere.
             if not ends or (own_end < ends - 5 and own_end > now_ms) then ends = own_end end
             if penalty == 0 then penalty = own_penalty end
@@ -151,11 +159,13 @@ Words SharedCounts::next_batch(const RedisClock& clock, const FleetView& view, W
             {fmt::format("{}:{:x}", sender_, total.opened), std::to_string(total.units),
              std::to_string(clock.to_redis_ms(slot.ends_ns)),
              std::to_string(slot.penalty_ends_ns != 0 ? clock.to_redis_ms(slot.penalty_ends_ns)
-                                                      : 0)});
+                                                      : 0),
+             std::to_string(view.names.rule_of(slot)->enforced_penalty() /
+                            std::chrono::milliseconds(1))});
     }
     while (!questions_.empty() && names.size() < batch_size) {
         names.push_back(questions_.extract(questions_.begin()).value());
-        arguments.insert(arguments.end(), {"", "0", "0", "0"});
+        arguments.insert(arguments.end(), {"", "0", "0", "0", "0"});
     }
     return names;
 }
@@ -187,6 +197,8 @@ void SharedCounts::take_totals(const RedisClock& clock, const FleetView& view,
         if (const auto record = parse_total(line, clock, view.names, now))
             records.push_back(*record);
     run_on_records(view.running.engine, WEIR_ALIGN_KEYS, records);
+    has_cut_refusal_ |=
+        std::ranges::any_of(records, [](const weir_record& each) { return each.rank != 0; });
 }
 
 void SharedCounts::ask_about(const FleetView& view, const std::string& lines) {

@@ -2,6 +2,7 @@
 
 #include <queue>
 #include <unordered_set>
+#include <utility>
 
 #include "datapath/pins.h"
 #include "fleet/key_names.h"
@@ -37,10 +38,12 @@ class SharedCounts {
     void publish_all_again();
 
     /// Takes totals that another gateway announced. Throws if they are malformed, and takes none.
-    static void take_totals(const RedisClock& clock, const FleetView& view,
-                            const std::string& lines);
+    void take_totals(const RedisClock& clock, const FleetView& view, const std::string& lines);
     /// For totals that are too old to believe: asks for the present ones with the next batches.
     void ask_about(const FleetView& view, const std::string& lines);
+
+    /// Whether a refusal was cut short since the last call. The CPUs still remember its old end.
+    bool take_cut_refusal() { return std::exchange(has_cut_refusal_, false); }
 
     [[nodiscard]] const std::string& sender() const { return sender_; }
 
@@ -60,6 +63,7 @@ class SharedCounts {
     std::priority_queue<Expiry, std::vector<Expiry>, std::greater<>> expiries_;
     std::unordered_set<std::string> unpublished_;
     std::unordered_set<std::string> questions_;
+    bool has_cut_refusal_ = false;
 };
 
 } // namespace weir

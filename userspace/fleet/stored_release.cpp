@@ -24,8 +24,13 @@ void sync_to_disk(const fs::path& path) {
     checked(fsync(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC), action).get()), action);
 }
 
+struct Stored {
+    Release release;
+    TargetMark mark;
+};
+
 /// Nothing if none is stored. Throws if the file is damaged or of a later format.
-std::optional<Release> load_release(const fs::path& state_directory) {
+std::optional<Stored> load_release(const fs::path& state_directory) {
     const fs::path file = state_directory / file_name;
     if (!fs::exists(file))
         return std::nullopt;
@@ -35,7 +40,8 @@ std::optional<Release> load_release(const fs::path& state_directory) {
             throw std::runtime_error(fmt::format("{} has format {}, and this weir reads {}",
                                                  quote(file.native()),
                                                  escaped(json.at("format").dump()), file_format));
-        return Release{json.at("number"), json.at("rules"), json.at("note")};
+        return Stored{{json.at("number"), json.at("rules"), json.at("note")},
+                      {json.at("epoch"), json.at("revision")}};
     } catch (const nlohmann::json::exception& error) {
         throw std::runtime_error(
             fmt::format("{} is damaged: {}", quote(file.native()), quote(error.what())));
@@ -44,12 +50,11 @@ std::optional<Release> load_release(const fs::path& state_directory) {
 
 } // namespace
 
-ReleaseDraft::ReleaseDraft(fs::path state_directory, const Release& release)
+ReleaseDraft::ReleaseDraft(fs::path state_directory, const Release& release, const TargetMark& mark)
     : directory_(std::move(state_directory)) {
-    const nlohmann::json json{{"format", file_format},
-                              {"number", release.number},
-                              {"note", release.note},
-                              {"rules", release.rules}};
+    const nlohmann::json json{{"format", file_format}, {"number", release.number},
+                              {"epoch", mark.epoch},   {"revision", mark.revision},
+                              {"note", release.note},  {"rules", release.rules}};
     fs::create_directories(directory_);
     const fs::path draft = directory_ / draft_name;
     const std::string action = "write " + draft.native();
@@ -63,6 +68,14 @@ ReleaseDraft::ReleaseDraft(fs::path state_directory, const Release& release)
 void ReleaseDraft::commit() const {
     fs::rename(directory_ / draft_name, directory_ / file_name);
     sync_to_disk(directory_);
+}
+
+TargetMark stored_mark(const fs::path& state_directory) {
+    try {
+        return load_release(state_directory).value_or(Stored()).mark;
+    } catch (const std::runtime_error&) {
+        return {}; // add_last_release has said why.
+    }
 }
 
 Config with_policy(Config config, Policy policy) {
@@ -95,8 +108,8 @@ std::vector<std::string> add_last_release(Wanted& wanted, const fs::path& state_
                               "replace those in its file");
     std::optional<std::pair<Policy, Origin>> last;
     try {
-        if (const auto release = load_release(state_directory))
-            last.emplace(release->policy(), origin_of(*release));
+        if (const auto stored = load_release(state_directory))
+            last.emplace(stored->release.policy(), origin_of(stored->release));
     } catch (const std::runtime_error& error) {
         cautions.push_back(
             fmt::format("{}; the gateway will fetch its release from Redis", error.what()));

@@ -8,7 +8,8 @@ namespace weir {
 /// A release that is on disk, and not yet the stored one.
 class ReleaseDraft {
   public:
-    ReleaseDraft(std::filesystem::path state_directory, const Release& release);
+    ReleaseDraft(std::filesystem::path state_directory, const Release& release,
+                 const TargetMark& mark);
 
     /// Atomic, and durable.
     void commit() const;
@@ -16,6 +17,9 @@ class ReleaseDraft {
   private:
     std::filesystem::path directory_;
 };
+
+/// Empty if no release is stored, or it cannot be read.
+TargetMark stored_mark(const std::filesystem::path& state_directory);
 
 /// Throws UsageError if a rule names an interface that this gateway is not on.
 Config with_policy(Config config, Policy policy);

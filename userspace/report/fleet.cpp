@@ -65,8 +65,9 @@ std::string to_text(const FleetStatus& status) {
         releases.push_back({std::to_string(release.number), given_to(release, status.target),
                             time_of(release), printable(release.note)});
     return format_table(nodes, "<<>><") + '\n' +
-           (status.releases.empty() ? "Redis holds no release. Gateways keep what they run.\n"
-                                    : format_table(releases, "><<<"));
+           (status.releases.empty() ? "" : format_table(releases, "><<<")) +
+           (status.target.all == 0 ? "No release is given to all. Gateways keep what they run.\n"
+                                   : "");
 }
 
 std::string to_json(const FleetStatus& status) {

@@ -1,0 +1,171 @@
+"""Bans, passes and resets, given on one gateway and carried out on all."""
+
+import contextlib
+import fcntl
+import os
+import re
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lab.fleet import Datagrams, Fleet
+from lab.flood import FIRST_SOURCE, Forger
+from lab.nodes import eventually
+from lab.site import CLIENT, NEIGHBOUR
+from lab.weir import rule
+
+
+@pytest.fixture
+def fleet(cleanup):
+    return Fleet(cleanup)
+
+
+@contextlib.contextmanager
+def stopped(site):
+    """Holds up a gateway's service, at a moment when it has no lock that a command would wait for."""
+    lock = os.open(site.weir.pins, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    site.service.send_signal(signal.SIGSTOP)
+    time.sleep(0.1)
+    os.close(lock)
+    yield
+    site.service.send_signal(signal.SIGCONT)
+
+
+def bans(fleet):
+    return [[each["network"] for each in site.weir.json("status")["bans"]] for site in fleet.sites]
+
+
+def is_refused(site):
+    return site.weir.json("stats", "--source", CLIENT)["source"]["refused"]
+
+
+def test_bans_passes_and_resets_reach_every_gateway(fleet):
+    fleet.start_all(rule(1))
+    a, b = fleet.sites
+    assert b.statuses(2) == [404, 503]
+    a.weir("reset", CLIENT)
+    eventually(lambda: not b.weir.rule()["top"])
+
+    def overrides():
+        status = b.weir.json("status")
+        return [[each["network"] for each in status[kind]] for kind in ("bans", "passes")]
+
+    a.weir("ban", "192.0.2.0/24", "--for", "1h")
+    eventually(lambda: overrides() == [["192.0.2.0/24"], []])
+    fleet.pause(b)
+    a.weir("clear", "192.0.2.0/24")
+    a.weir("allow", CLIENT, "--for", "1h")
+    fleet.start(b, rule(1))
+    eventually(lambda: overrides() == [[], [CLIENT]])
+    fleet.server.kill()
+    assert "this gateway only" in b.weir("ban", NEIGHBOUR, "--for", "1h", exits=1).stderr
+    assert overrides() == [[NEIGHBOUR], [CLIENT]]
+
+
+def test_orders_given_during_a_partition_stand_after_it(fleet):
+    fleet.start_all(rule(1, shared=True, window="1h"))
+    a, b = fleet.sites
+    b.ask()
+    fleet.await_total(1)
+    a.weir("ban", NEIGHBOUR, "--for", "1h")
+    eventually(lambda: b.weir.json("status")["bans"])
+    fleet.cut_off(b)
+    a.weir("reset", CLIENT)
+    b.weir("clear", NEIGHBOUR, exits=1)
+    fleet.mend()
+    time.sleep(0.2)
+    assert a.statuses(1) + b.statuses(1, source=NEIGHBOUR) == [404, 404]
+
+
+def test_a_wide_reset_sends_redis_only_the_shared_keys(fleet):
+    fleet.start_all(rule(1, shared=True, window="1h"), rule(5, "own", [53], "1h", protocol="udp"))
+    a, b = fleet.sites
+    Forger(a).send(range(FIRST_SOURCE, FIRST_SOURCE + 500))
+    a.ask()
+    fleet.await_total(1)
+    fleet.redis("config", "resetstat")
+    a.weir("reset", "0.0.0.0/0")
+    assert int(re.search(r"cmdstat_del:calls=(\d+)", fleet.redis("info", "commandstats"))[1]) < 5
+    eventually(lambda: b.weir.rule()["top"] == [])
+
+
+def test_a_reset_frees_a_client_that_keeps_trying(fleet):
+    fleet.start_all(rule(5000, ports=[53], protocol="udp", shared=True, window="1h", penalty="1h"))
+    a, b = fleet.sites
+    datagrams = Datagrams(a)
+    for _ in range(10):
+        while datagrams.passes():
+            pass
+        eventually(lambda: any("penalty_left" in key for key in b.weir.rule()["top"]))
+        with ThreadPoolExecutor() as pool:
+            reset = pool.submit(a.weir, "reset", CLIENT)
+            passed = 0
+            while not reset.done() and passed < 100:
+                passed += datagrams.passes()
+        reset.result()
+        eventually(lambda: not is_refused(b))
+        assert not is_refused(a)
+
+
+def test_a_reset_reaches_a_gateway_whose_service_was_restarting_and_only_once(fleet):
+    limit = rule(1, window="1h")
+    fleet.start_all(limit)
+    a, b = fleet.sites
+    assert b.statuses(2) == [404, 503]
+    fleet.pause(b)
+    a.weir("reset", CLIENT)
+    fleet.start(b, limit)
+    eventually(lambda: not is_refused(b))
+    assert b.statuses(2) == [404, 503]
+    fleet.pause(b)
+    a.weir("ban", NEIGHBOUR, "--for", "1h")
+    fleet.start(b, limit)
+    eventually(lambda: bans(fleet) == [[NEIGHBOUR]] * 2)
+    assert is_refused(b)
+
+
+def test_of_two_orders_that_cross_the_later_holds_everywhere(fleet):
+    fleet.start_all(rule(1))
+    a, b = fleet.sites
+    with stopped(b):
+        a.weir("clear", CLIENT)
+        b.weir("ban", CLIENT, "--for", "1h")
+        a.weir("ban", NEIGHBOUR, "--for", "1h")
+    eventually(lambda: NEIGHBOUR in bans(fleet)[1])
+    eventually(lambda: bans(fleet) == [[CLIENT, NEIGHBOUR]] * 2)
+
+
+@pytest.mark.parametrize("has_snapshot", [False, True])
+def test_bans_and_clears_outlive_a_redis_that_loses_them(fleet, has_snapshot):
+    fleet.start_all(rule(1))
+    a, b = fleet.sites
+    a.weir("ban", CLIENT, "--for", "1h")
+    if has_snapshot:
+        fleet.redis("save")
+    a.weir("clear", CLIENT)
+    a.weir("ban", NEIGHBOUR, "--for", "1h")
+    eventually(lambda: bans(fleet) == [[NEIGHBOUR]] * 2)
+    b.service.terminate()
+    b.service.wait()
+    with stopped(a):
+        fleet.crash_redis()
+        fleet.start(b, rule(1))
+        fleet.await_connected(sites=[b])
+    eventually(lambda: bans(fleet) == [[NEIGHBOUR]] * 2)
+
+
+def test_a_clear_of_a_ban_that_redis_has_lost_reaches_a_gateway_that_is_away(fleet):
+    fleet.start_all(rule(1))
+    a, b = fleet.sites
+    a.weir("ban", CLIENT, "--for", "1h")
+    eventually(lambda: bans(fleet) == [[CLIENT]] * 2)
+    fleet.pause(a)
+    fleet.cut_off(b)
+    fleet.crash_redis()
+    a.weir("clear", CLIENT)
+    fleet.start(a, rule(1))
+    fleet.mend()
+    eventually(lambda: bans(fleet) == [[], []])
