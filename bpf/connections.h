@@ -41,10 +41,12 @@ STAGE int take_syn(struct xdp_md* context, struct work* work, struct weir_rulese
         return XDP_PASS;
     const bool is_repeat = repeats_passed_syn(work);
     const bool is_refused = judge_packet(work, ruleset, !is_repeat);
+    /* Only the responder can answer TLS, so it takes even those that may be in time. */
+    const enum peek peek = ruleset->flags & WEIR_HAS_RESPONDER ? PEEK_AT_REQUEST : PEEK_AT_SYN;
     const bool is_spent =
         is_refused ||
         ((work->port_flags & WEIR_PORT_REJECTS) &&
-         find_spent_rule(work, ruleset, &ruleset->limiting_requests_by_address, PEEK_AT_SYN));
+         find_spent_rule(work, ruleset, &ruleset->limiting_requests_by_address, peek));
     if (is_spent && work->refusal.action == WEIR_REJECT && !server_has_connection(work, is_repeat))
         return turn_syn_away(context, work, ruleset);
     if (is_refused)

@@ -14,7 +14,7 @@ enum client_flag {
     CLIENT_DECIDED = 1 << 1, /* The request being read has been charged. */
     CLIENT_PIPELINED = 1 << 2,
     CLIENT_HEAD_OPEN = 1 << 3, /* It has an entry in open_heads. */
-    CLIENT_PICKED_UP = 1 << 4, /* Its next late charge is for a request that hid nothing. */
+    CLIENT_PICKED_UP = 1 << 4, /* It has said nothing since, so its late charges hid nothing. */
     CLIENT_OVERDRAWN = 1 << 5, /* A request that it hid would have been refused. */
     CLIENT_ASKED_HEAD = HTTP_IS_HEAD,
     CLIENT_ASKED_CONNECT = HTTP_IS_CONNECT,

@@ -52,8 +52,7 @@ STAGE int note_stray(struct xdp_md* context, struct work* work) {
 static long late_charge_step(__u64 step, struct request_loop* loop) {
     COUNT(charged_late);
     struct client_side* client = &loop->flow->client;
-    const enum sight sight = client->flags & CLIENT_PICKED_UP ? SIGHT_OPAQUE : SIGHT_BLIND;
-    client->flags &= ~CLIENT_PICKED_UP;
+    const enum sight sight = client->flags & CLIENT_PICKED_UP ? SIGHT_ADDRESS : SIGHT_BLIND;
     loop->work->refusal.until_ns = 0;
     judge_unread(loop->work, loop->ruleset, sight, HEAR_LATE);
     if (loop->work->refusal.until_ns)
@@ -130,6 +129,23 @@ STAGE int find_place_again(struct xdp_md* context, struct work* work, struct flo
     return END(resynchronised, true);
 }
 
+/* If it did so while no rule covered its port, the client will never fill the hole. */
+INLINE bool may_have_moved_on(const struct work* work, const struct flow* flow) {
+    return seq_distance(work->packet.ack, flow->server.next) > 0 ||
+           flow->ruleset != ruleset_of(work);
+}
+
+/* For a segment beyond a hole that may hold a request's head. */
+STAGE int wait_for_hole(struct xdp_md* context, struct work* work, struct flow* flow) {
+    if (!work || !flow)
+        return XDP_PASS;
+    if (!may_have_moved_on(work, flow))
+        return END(out_of_order, XDP_DROP);
+    forget_flow(flow);
+    note_stray(context, work);
+    return END(unproved, XDP_PASS);
+}
+
 STAGE int take_unframed_segment(struct xdp_md* context, struct work* work,
                                 struct weir_ruleset* ruleset, struct flow* flow) {
     if (!work || !ruleset || !flow)
@@ -142,6 +158,9 @@ STAGE int take_unframed_segment(struct xdp_md* context, struct work* work,
         (client->flags & CLIENT_SPOKE_HTTP) || (flow->server.flags & SERVER_SPOKE_HTTP);
     if ((client->flags & CLIENT_OVERDRAWN) ||
         (is_http && begins_turn(flow) && server_is_idle(flow, client))) {
+        /* The missing segment may well begin with a request line. */
+        if (seq_distance(work->packet.seq, client->next) > 0)
+            return wait_for_hole(context, work, flow);
         if (judge_unread(work, ruleset, SIGHT_BLIND, HEAR_SPEND))
             return refuse_segment(work, flow);
         client->requests = flow->server.responses + 1;
@@ -175,15 +194,9 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
     struct client_side* client = &flow->client;
     const __s32 hole = seq_distance(packet->seq, client->next);
     if (hole > 0 && (__u64)hole > client->framer.skip) {
-        /* It may have moved on unseen while no rule covered the port, and would never fill this. */
-        if (seq_distance(packet->ack, flow->server.next) > 0 || flow->ruleset != ruleset_of(work)) {
-            forget_flow(flow);
-            note_stray(context, work);
-            return END(unproved, XDP_PASS);
-        }
         /* The client sends it again, in order. Doing that to a whole upload would stall it. */
         if (!(client->framer.flags & HTTP_IN_CHUNKS))
-            return END(out_of_order, XDP_DROP);
+            return wait_for_hole(context, work, flow);
         lose_place(client, flow);
         return pass_unread(context, work, flow);
     }
@@ -204,14 +217,24 @@ INLINE int take_framed_segment(struct xdp_md* context, struct work* work,
     return XDP_PASS;
 }
 
+/* One that has overdrawn may have sent bytes far ahead, to make its later ones look old. */
+INLINE bool repeats_old_bytes(const struct packet* packet, const struct flow* flow) {
+    const __u32 known =
+        flow->client.flags & CLIENT_OVERDRAWN ? flow->server.acked : flow->client.next;
+    return seq_distance(segment_end(packet), known) <= 0;
+}
+
 INLINE int take_segment(struct xdp_md* context, struct work* work, struct weir_ruleset* ruleset,
                         struct flow* flow) {
     const struct packet* packet = &work->packet;
     learn_from_server(work, ruleset, flow);
-    if (!packet->payload_bytes || (packet->tcp_flags & TCP_RST) ||
-        flow->client.mode == FLOW_OPAQUE ||
-        seq_distance(segment_end(packet), flow->client.next) <= 0)
+    if (!packet->payload_bytes || (packet->tcp_flags & TCP_RST) || repeats_old_bytes(packet, flow))
         return XDP_PASS;
+    if (flow->client.mode == FLOW_OPAQUE) {
+        flow->client.next = segment_end(packet);
+        return XDP_PASS;
+    }
+    flow->client.flags &= ~CLIENT_PICKED_UP;
     /* The server has closed, so it serves nothing more, and the client will ask again. */
     if (flow->server.flags & SERVER_SENT_FIN)
         return END(after_close, XDP_PASS);
@@ -265,7 +288,7 @@ INLINE int follow_client(struct xdp_md* context, struct work* work, struct weir_
         return pass_unproved(packet);
 
     flow->seen_s = weir_coarse(work->now_ns);
-    if ((packet->tcp_flags & TCP_RST) && packet->seq == flow->client.next) {
+    if ((packet->tcp_flags & TCP_RST) && packet->seq == server_expects(flow)) {
         flow->server.flags |= SERVER_CLOSED;
         close_head(flow);
     }

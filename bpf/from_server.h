@@ -43,7 +43,8 @@ STAGE int pick_up_flow(struct work* work) {
 }
 
 /* Returns whether the packet may leave. */
-INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
+INLINE bool follow_server(void* context, enum hook hook, struct work* work,
+                          const struct weir_ruleset* ruleset) {
     const struct packet* packet = &work->packet;
     const __u8 kind = packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST);
     work->flow_hash = hash_server_flow(packet);
@@ -54,6 +55,7 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
     }
     struct flow* flow = find_flow(work->flow_hash);
     if (!flow && kind == TCP_ACK && packet->payload_bytes) {
+        work->generation = (__u64)ruleset->generation << 32;
         pick_up_flow(work);
         flow = find_flow(work->flow_hash);
     }
@@ -91,6 +93,8 @@ INLINE bool follow_server(void* context, enum hook hook, struct work* work) {
         forget_flow(flow);
     else if (has_news)
         read_responses(context, hook, work, flow);
+    else if (opens_tunnel_late(context, hook, packet, flow))
+        flow->server.flags |= SERVER_TUNNEL;
     if ((packet->tcp_flags & TCP_FIN) && segment_end(packet) == flow->server.next) {
         flow->server.next++;
         flow->server.flags |= SERVER_CLOSED | SERVER_SENT_FIN | SERVER_UNTIL_CLOSE;

@@ -108,12 +108,16 @@ STAGE int note_passed_syn(struct work* work) {
     struct handshake* handshake = work ? claim_handshake(work) : NULL;
     if (!handshake)
         return 0;
+    /* The responder may still hold the socket of an earlier copy of this SYN. */
+    const __u8 kept =
+        HANDSHAKE_ANSWERED |
+        (handshake->client_isn == work->packet.seq ? HANDSHAKE_OFFERED | HANDSHAKE_TAKEN : 0);
     handshake->client_isn = work->packet.seq;
     handshake->repeats = 0;
     __u8* mark = passed_syn_mark_of(work);
     if (mark)
         *mark = era_of(work);
-    handshake->flags = (handshake->flags & HANDSHAKE_ANSWERED) | HANDSHAKE_SYN_PASSED;
+    handshake->flags = (handshake->flags & kept) | HANDSHAKE_SYN_PASSED;
     return 0;
 }
 

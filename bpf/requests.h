@@ -194,8 +194,9 @@ STAGE int starts_with_request_line(struct xdp_md* context, struct work* work) {
     start_reading(work, 0);
     bpf_loop(MAX_STEPS, probe_step, &loop, 0);
     /* A target may be longer than a segment, which no word of a body's text is. */
+    const __u8 state = work->reading.client.framer.state;
     const bool is_in_long_target =
-        work->reading.client.framer.state == HTTP_TARGET && work->packet.payload_bytes >= 512;
+        (state == HTTP_TARGET || state == HTTP_VERSION) && work->packet.payload_bytes >= 512;
     return work->reading.result == READ_FOUND_REQUEST || is_in_long_target;
 }
 

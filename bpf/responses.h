@@ -123,6 +123,18 @@ STAGE int begin_response_segment(struct work* work, struct flow* flow) {
     return has_more_to_read(work);
 }
 
+/* The head that accepts a tunnel may be lost on its way here, and come after the tunnel's bytes. */
+INLINE bool opens_tunnel_late(void* context, enum hook hook, const struct packet* packet,
+                              const struct flow* flow) {
+    if (MOSTLY(flow->server.framer.state != HTTP_LOST) || packet->seq != flow->client.turn_seq ||
+        !knows_method(&flow->client) || unpaid_responses(flow, &flow->client) >= 0)
+        return false;
+    __u32 status = 0; /* As text, after "HTTP/1.1". */
+    load_bytes(context, hook, packet->payload_offset + 8, &status, sizeof(status), sizeof(status));
+    return status == 0x31303120 ||                                                   /* " 101" */
+           ((flow->client.flags & CLIENT_ASKED_CONNECT) && (__u16)status == 0x3220); /* " 2" */
+}
+
 INLINE void read_responses(void* context, enum hook hook, struct work* work, struct flow* flow) {
     if (begin_response_segment(work, flow)) {
         struct response_loop loop = {context, work};

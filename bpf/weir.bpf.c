@@ -125,7 +125,7 @@ int weir_egress(struct __sk_buff* context) {
     struct work* work = begin_at_tc(context, ruleset);
     if (!work || !comes_from_counted_port(ruleset, &work->packet))
         return TC_ACT_UNSPEC;
-    return follow_server(context, AT_TC, work) ? TC_ACT_UNSPEC : TC_ACT_SHOT;
+    return follow_server(context, AT_TC, work, ruleset) ? TC_ACT_UNSPEC : TC_ACT_SHOT;
 }
 
 /* weir_egress for a capture. A test run at tc takes one page, and one at XDP takes any frame. */
@@ -136,7 +136,7 @@ int weir_replay(struct xdp_md* context) {
     if (!ruleset || !work || parse_at_xdp(context, &work->packet, false) != PARSED ||
         !comes_from_counted_port(ruleset, &work->packet))
         return XDP_PASS;
-    return follow_server(context, AT_XDP, work) ? XDP_PASS : XDP_DROP;
+    return follow_server(context, AT_XDP, work, ruleset) ? XDP_PASS : XDP_DROP;
 }
 
 SEC("sk_lookup")

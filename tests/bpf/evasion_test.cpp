@@ -65,6 +65,18 @@ TEST(Evasion, AServerThatNeverLooksIdleBuysOneBurst) {
     EXPECT_LE(turns, 4);
 }
 
+TEST(Evasion, BytesFarAheadDoNotMakeLaterRequestsLookOld) {
+    Gateway gateway(web_rule("limit = 2"));
+    Connection connection = connect(gateway);
+    connection.say("PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+    connection.say_at(10'000'000, "beyond the server's window");
+    connection.ask("0\r\n\r\n");
+    int served = 0;
+    while (served < 9 && connection.ask() == Fate::reached_server)
+        served++;
+    EXPECT_EQ(served, 2) << "one within the limit, and the one that showed it";
+}
+
 TEST(Evasion, AnEarlierResponseDoesNotAcceptAConnect) {
     Gateway gateway(web_rule("limit = 3"));
     Connection connection = connect(gateway);

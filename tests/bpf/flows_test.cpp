@@ -203,6 +203,54 @@ TEST(Unsynchronised, AHeadRequestDoesNotMakeTheNextLookPipelined) {
     EXPECT_EQ(connection.ask(), Fate::answered);
 }
 
+TEST(Unsynchronised, APickedUpClientPaysNoRuleThatItsRequestsDoNotMeet) {
+    Gateway gateway("");
+    std::vector<Connection> connections;
+    connections.reserve(3);
+    for (int each = 0; each < 3; each++)
+        connections.push_back(connect(gateway));
+    gateway.apply(web_rule("limit = 1\npaths = ['/login']") +
+                  web_rule("name = 'b'\nlimit = 9\nkey = ['cookie:sid']"));
+    const std::string rest = " HTTP/1.1\r\nCookie: sid=1\r\n\r\n";
+    const std::string request = "GET /" + rest;
+    connections[0].ask(request + request + request, ok + ok + ok);
+
+    connections[1].ask(request);
+    EXPECT_EQ(connections[1].say_at(9, request.substr(9)), Fate::discarded);
+    EXPECT_EQ(connections[1].ask(request), Fate::reached_server);
+
+    connections[2].ask(request);
+    connections[2].say("GET /?" + std::string(1400, 'q') + rest.substr(0, 4));
+    EXPECT_EQ(connections[2].ask(rest.substr(4)), Fate::reached_server);
+    EXPECT_EQ(gateway.counts().tally.passed, 0);
+    EXPECT_EQ(gateway.outcome(weir_outcome_key_missing), 0);
+}
+
+TEST(Tunnels, AreFoundWhenTheirHeadComesLate) {
+    Gateway gateway(web_rule("limit = 2"));
+    for (const auto& [request, head] :
+         {std::pair(upgrade, upgraded),
+          {"CONNECT a:1 HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"}}) {
+        Connection connection = connect(gateway);
+        connection.say(request);
+        Connection earlier = connection;
+        connection.server_next += static_cast<std::uint32_t>(head.size());
+        connection.reply("\x81\x02hi");
+        earlier.reply(head);
+        expect_free_exchange(connection, "\x81\x82mask", "\x81\x02hi");
+    }
+    EXPECT_EQ(gateway.counts().tally.passed, 2);
+}
+
+TEST(Opaque, ConnectionsThatTheClientResetFreeTheirPort) {
+    Gateway gateway(web_rule("limit = 1"));
+    Connection connection = connect(gateway, {.source_port = 999});
+    connection.ask(tls_hello, tls_hello);
+    connection.say("\x17\x03\x03 data");
+    gateway.send(connection.packet(rst | ack));
+    EXPECT_FALSE(Connection(gateway, {.source_port = 999, .seq = 0x7000'0000}).open());
+}
+
 TEST(Flows, ThatTheServerClosedChargeNothing) {
     Gateway gateway(web_rule("limit = 2"));
     Connection stale = connect(gateway);

@@ -136,7 +136,9 @@ def test_the_https_recipes(cleanup, recipe, protocol):
         Nginx(site.gateway, tls + PROXY, GUARD)
     else:
         application = f"location /app {{ {PROTECTED} proxy_pass http://unix:{home}/sink.sock; }}"
-        Nginx(site.gateway, tls + ASKING + application + "location / { try_files $uri /app; }", GUARD)
+        # The bodies are within the application's limit, and over the server's.
+        locations = "client_max_body_size 1; location / { client_max_body_size 9; try_files $uri /app; %s }"
+        Nginx(site.gateway, tls + ASKING + locations % application, GUARD)
     site.weir("apply", "-c", site.gateway.file("weir.toml", RULES))
 
     def fetch(source, *paths):

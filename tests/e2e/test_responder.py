@@ -64,6 +64,12 @@ def test_the_page_is_served_in_cleartext_and_both_versions_of_tls(cleanup, mode)
         shop.secure("other.test")
 
 
+def test_the_first_refusal_under_a_quick_bucket_gets_the_page_too(cleanup):
+    shop = Shop(cleanup, limit=rule(3, ports=[80, 443], window="1s", algorithm="bucket"))
+    reply = eventually(lambda: (each := shop.secure().ask()).status != 404 and each)
+    assert (reply.status, reply.content.decode()) == (503, PAGE)
+
+
 def test_a_connection_rule_hands_over_with_its_own_status(cleanup):
     shop = Shop(cleanup, limit=rule(1, ports=[80, 443], count="connections", action="reject", status=429))
     reply = shop.secure().ask()
