@@ -86,18 +86,13 @@ STAGE int find_place_again(struct xdp_md* context, struct work* work, struct flo
     return END(resynchronised, true);
 }
 
-/* If it did so while no rule covered its port, the client will never fill the hole. */
-INLINE bool may_have_moved_on(const struct work* work, const struct flow* flow) {
-    return seq_distance(work->packet.ack, flow->server.next) > 0 ||
-           flow->ruleset != ruleset_of(work);
-}
-
 /* For a segment beyond a hole that may hold a request's head. */
 STAGE int wait_for_hole(struct xdp_md* context, struct work* work, struct flow* flow) {
     if (!work || !flow)
         return XDP_PASS;
-    if (!may_have_moved_on(work, flow))
+    if (flow->ruleset == ruleset_of(work))
         return END(out_of_order, XDP_DROP);
+    /* It may have moved on while no rule covered its port, and would then never fill the hole. */
     forget_flow(flow);
     note_stray(context, work);
     return END(unproved, XDP_PASS);

@@ -77,6 +77,21 @@ TEST(Evasion, BytesFarAheadDoNotMakeLaterRequestsLookOld) {
     EXPECT_EQ(served, 2) << "one within the limit, and the one that showed it";
 }
 
+TEST(Evasion, NumbersAheadOfBothEndsDoNotGetAFlowForgotten) {
+    Gateway gateway("");
+    Connection old = connect(gateway);
+    gateway.apply(web_rule("limit = 1\npaths = ['/login']"));
+    old.ask();
+    Connection fresh = connect(gateway);
+    fresh.ask(login);
+    for (Connection* connection : {&old, &fresh}) {
+        Connection ahead = *connection;
+        ahead.server_next += 1000;
+        EXPECT_EQ(ahead.say_at(5000, "x"), Fate::discarded);
+        EXPECT_EQ(connection->ask(login), Fate::answered);
+    }
+}
+
 TEST(Evasion, AnEarlierResponseDoesNotAcceptAConnect) {
     Gateway gateway(web_rule("limit = 3"));
     Connection connection = connect(gateway);
