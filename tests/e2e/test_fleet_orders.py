@@ -169,3 +169,18 @@ def test_a_clear_of_a_ban_that_redis_has_lost_reaches_a_gateway_that_is_away(fle
     fleet.start(a, rule(1))
     fleet.mend()
     eventually(lambda: bans(fleet) == [[], []])
+
+
+@pytest.mark.parametrize("typed_on", [0, 1])
+def test_a_reset_holds_for_a_client_that_goes_on_spending(fleet, typed_on):
+    fleet.start_all(rule(10**6, ports=[53], protocol="udp", shared=True, window="1h"))
+    datagrams = Datagrams(fleet.sites[0])
+    for _ in range(5):
+        assert all(datagrams.passes() for _ in range(20_000))
+        with ThreadPoolExecutor() as pool:
+            reset = pool.submit(fleet.sites[typed_on].weir, "reset", CLIENT)
+            while not reset.done():
+                datagrams.passes()
+                time.sleep(0.001)
+        reset.result()
+        eventually(lambda: datagrams.passes() and all(0 < fleet.passed_in_fleet(site) < 20_000 for site in fleet.sites))

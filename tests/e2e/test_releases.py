@@ -201,7 +201,7 @@ def test_malformed_data_is_reported_and_changes_nothing(fleet):
     site = fleet.sites[0]
     site.ask()
     key = eventually(lambda: fleet.redis("keys", "weir:count:*"))
-    fleet.redis("xadd", "weir:news", "*", "kind", "counts", "sender", "x", "text", f"{key} 99 99999999999999 0")
+    fleet.redis("xadd", "weir:news", "*", "kind", "counts", "sender", "x", "text", f"{key} 99 99999999999999 0 0")
     fleet.redis("xadd", "weir:news", "*", "kind", "override", "sender", "x", "text", "ban everybody 9 9")
     fleet.redis("xadd", "weir:news", "*", "junk", "\x1b")
     fleet.redis("set", key, "junk")

@@ -187,6 +187,36 @@ def test_a_penalty_that_a_release_removes_is_gone_from_the_fleet(fleet):
     assert int(fleet.redis("pttl", fleet.redis("keys", "weir:count:*"))) <= 3000
 
 
+def penalty_left(site):
+    return max((key.get("penalty_left", 0) for key in site.weir.rule()["top"]), default=0)
+
+
+def test_a_shorter_penalty_is_served_once_and_only_where_it_is_released(fleet):
+    fleet.start_all()
+    fleet.release(rule(3, window="2s", shared=True, penalty="1h"))
+    a, b = fleet.sites
+    eventually(lambda: a.ask().status == 503)
+    eventually(lambda: penalty_left(b) > 3500)
+    fleet.release(rule(3, window="2s", shared=True, penalty="2s"), flags=["--nodes", "gw1"])
+    time.sleep(2.1)
+    for _ in range(3):
+        assert b.statuses(1) == [404]
+        time.sleep(0.1)
+    assert penalty_left(a) > 3500
+
+
+def test_an_observed_penalty_is_shared_but_never_enforced(fleet):
+    fleet.start_all()
+    fleet.release(rule(1, window="1h", shared=True, penalty="1h", action="observe"))
+    a, b = fleet.sites
+    a.statuses(2)
+    eventually(lambda: penalty_left(b) > 3500)
+    fleet.release(rule(9, window="1h", shared=True, penalty="1h"))
+    assert a.statuses(1) == [404]
+    fleet.await_total(2)
+    assert a.statuses(1) + b.statuses(1) == [404, 404]
+
+
 def test_a_refusal_ends_with_the_fleets_window_though_it_began_alone(fleet):
     fleet.start_all(rule(3, ports=[53], protocol="udp", shared=True, window="8s"))
     a, b = fleet.sites

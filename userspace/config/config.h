@@ -116,11 +116,6 @@ struct Rule {
         return has_request_key() || has_request_conditions() || !except_paths.empty();
     }
 
-    /// Zero if it has none, or only observes.
-    [[nodiscard]] Duration enforced_penalty() const {
-        return action == Action::observe ? Duration::zero() : penalty.value_or(Duration::zero());
-    }
-
     /// The most that can pass at once.
     [[nodiscard]] std::uint64_t allowance() const { return burst.value_or(limit); }
     [[nodiscard]] bool covers(Protocol other_protocol, std::uint16_t port) const;

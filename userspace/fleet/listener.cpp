@@ -38,10 +38,12 @@ bool Listener::take_news(const FleetView& view) {
     bool names_release = false;
     std::vector<std::string> overrides;
     for (const NewsItem& item : news_->take()) {
-        // Its own ban or pass is taken again, since another's may have overtaken it here.
+        // Its own ban or pass is taken again, since another's may have overtaken it here. So is its
+        // own reset, if totals from before that may have been taken since.
         const bool is_own =
             item.sender == counts_.sender() ||
-            (item.kind == "reset" && item.sender == gateway_identity(view.running.engine));
+            (item.kind == "reset" && item.sender == gateway_identity(view.running.engine) &&
+             counts_.totals_taken_ms() < item.at_ms);
         if (item.kind == "target")
             names_release = true;
         else if (!is_own)

@@ -17,42 +17,43 @@ constexpr std::size_t most_forgeable = 150'000;
 constexpr std::size_t most_totals = 250'000;
 constexpr std::size_t batch_size = 256;
 
-// Five arguments for each key, after the sender. An empty field only asks.
+// Six arguments for each key, after the sender. An empty field only asks. A penalty is stored as
+// its start, since gateways may differ on its length, and apart from one that was only observed.
 constexpr std::string_view exchanging = R"(
 local lines, malformed, changed = {}, '', false
 for index, key in ipairs(KEYS) do
-    local field, units, own_end = ARGV[5 * index - 3], tonumber(ARGV[5 * index - 2]), tonumber(ARGV[5 * index - 1])
-    local longest = tonumber(ARGV[5 * index + 1])
-    local function capped(penalty) return longest > 0 and math.min(penalty, now_ms + longest) or 0 end
-    local own_penalty = capped(tonumber(ARGV[5 * index]))
+    local field, units, own_end, kind, own_start, length = unpack(ARGV, 6 * index - 4, 6 * index + 1)
+    own_end, own_start = tonumber(own_end), tonumber(own_start)
+    local function last_use(ends, start) return math.max(ends, start > 0 and start + length or 0) end
     local stored = redis.pcall('HGETALL', key)
-    local sound, sum, ends, penalty = not stored.err, 0, nil, 0
+    local sound, is_void, sum, ends, starts = not stored.err, false, 0, nil, {penalty = 0, observed = 0}
     for at = 1, #stored, 2 do
-        local number = tonumber(string.match(stored[at + 1], '^%d+$'))
+        local name, number = stored[at], tonumber(string.match(stored[at + 1], '^%d+$'))
         if not number then sound = false
-        elseif stored[at] == 'ends' then ends = number
-        elseif stored[at] == 'penalty' then penalty = number
-        elseif stored[at] ~= field then sum = sum + number end
+        elseif name == 'ends' then ends = number
+        elseif starts[name] then starts[name] = number
+        elseif name == '!' .. field then is_void = true
+        elseif name ~= field then sum = sum + number end
     end
     if not sound then
         malformed = key
     else
         -- A total that arrives as its window ends must not be added to the next.
-        if field ~= '' and math.max(own_end, own_penalty) > now_ms + 2 then
-            -- The rule's penalty may have been shortened or removed since the key earned it.
-            penalty = capped(penalty)
-            if ends and math.max(ends, penalty) < now_ms then
+        if field ~= '' and not is_void and last_use(own_end, own_start) > now_ms + 2 then
+            if ends and last_use(ends, starts[kind]) < now_ms then
                 redis.call('DEL', key)
-                sum, ends = 0, nil
+                sum, ends, starts = 0, nil, {penalty = 0, observed = 0}
             end
             -- The window opened with the first event anywhere.
             if not ends or (own_end < ends - 5 and own_end > now_ms) then ends = own_end end
-            if penalty == 0 then penalty = own_penalty end
-            redis.call('HSET', key, field, digits(units), 'ends', digits(ends), 'penalty', digits(penalty))
-            redis.call('PEXPIREAT', key, digits(math.max(ends, penalty)))
+            if starts[kind] == 0 then starts[kind] = own_start end
+            redis.call('HSET', key, field, units, 'ends', digits(ends), kind, digits(starts[kind]))
+            redis.call('PEXPIREAT', key, digits(last_use(ends, starts[kind])))
             sum, changed = sum + units, true
         end
-        if ends then lines[#lines + 1] = table.concat({key, digits(sum), digits(ends), digits(penalty)}, ' ') end
+        if ends then
+            lines[#lines + 1] = table.concat({key, digits(sum), digits(ends), digits(starts.penalty), digits(starts.observed)}, ' ')
+        end
     end
 end
 local text = table.concat(lines, '\n')
@@ -60,12 +61,17 @@ if changed then announce('counts', ARGV[1], text) end
 return {digits(now_us), text, malformed}
 )";
 
+std::uint64_t penalty_ms(const Rule& rule) {
+    return static_cast<std::uint64_t>(rule.penalty.value_or(Duration::zero()) /
+                                      std::chrono::milliseconds(1));
+}
+
 std::optional<weir_record> parse_total(const std::string& line, const RedisClock& clock,
                                        const KeyNames& names, Duration now) {
     const auto words = split(line, ' ');
     const auto malformed = [&] { return MalformedData(fmt::format("the count {}", quote(line))); };
     const auto number = [&](std::size_t index) {
-        const auto value = words.size() == 4 ? parse_unsigned(words[index]) : std::nullopt;
+        const auto value = words.size() == 5 ? parse_unsigned(words[index]) : std::nullopt;
         return value ? *value : throw malformed();
     };
     const std::uint64_t total = number(1);
@@ -75,9 +81,11 @@ std::optional<weir_record> parse_total(const std::string& line, const RedisClock
         return std::nullopt;
     // Whatever Redis says, nobody is refused for longer than the rule allows.
     const Duration ends = clock.to_kernel(number(2));
-    const Duration penalty_ends = rule->penalty && number(3) != 0
-                                      ? std::min(clock.to_kernel(number(3)), now + *rule->penalty)
-                                      : Duration::zero();
+    const std::uint64_t start_ms = number(rule->action == Action::observe ? 4 : 3);
+    const Duration penalty_ends =
+        rule->penalty && start_ms != 0
+            ? std::min(clock.to_kernel(start_ms + penalty_ms(*rule)), now + *rule->penalty)
+            : Duration::zero();
     if (ends > now + rule->window + std::chrono::seconds(1) || total > 1024 * limits::limit)
         throw malformed();
     if (std::max(ends, penalty_ends) <= now)
@@ -154,18 +162,20 @@ Words SharedCounts::next_batch(const RedisClock& clock, const FleetView& view, W
         if (rank == 0 || slot.opened != total.opened)
             continue;
         names.push_back(name);
+        const Rule& rule = *view.names.rule_of(slot);
+        const bool is_penalised = rule.penalty && slot.penalty_ends_ns != 0;
         arguments.insert(
             arguments.end(),
             {fmt::format("{}:{:x}", sender_, total.opened), std::to_string(total.units),
              std::to_string(clock.to_redis_ms(slot.ends_ns)),
-             std::to_string(slot.penalty_ends_ns != 0 ? clock.to_redis_ms(slot.penalty_ends_ns)
-                                                      : 0),
-             std::to_string(view.names.rule_of(slot)->enforced_penalty() /
-                            std::chrono::milliseconds(1))});
+             rule.action == Action::observe ? "observed" : "penalty",
+             std::to_string(
+                 is_penalised ? clock.to_redis_ms(slot.penalty_ends_ns) - penalty_ms(rule) : 0),
+             std::to_string(penalty_ms(rule))});
     }
     while (!questions_.empty() && names.size() < batch_size) {
         names.push_back(questions_.extract(questions_.begin()).value());
-        arguments.insert(arguments.end(), {"", "0", "0", "0", "0"});
+        arguments.insert(arguments.end(), {"", "0", "0", "", "0", "0"});
     }
     return names;
 }
@@ -197,6 +207,8 @@ void SharedCounts::take_totals(const RedisClock& clock, const FleetView& view,
         if (const auto record = parse_total(line, clock, view.names, now))
             records.push_back(*record);
     run_on_records(view.running.engine, WEIR_ALIGN_KEYS, records);
+    totals_taken_ms_ =
+        clock.to_redis_ms(static_cast<std::uint64_t>(kernel_time(view.running.engine).count()));
     has_cut_refusal_ |=
         std::ranges::any_of(records, [](const weir_record& each) { return each.rank != 0; });
 }

@@ -42,6 +42,8 @@ class SharedCounts {
     /// For totals that are too old to believe: asks for the present ones with the next batches.
     void ask_about(const FleetView& view, const std::string& lines);
 
+    /// By Redis's clock.
+    [[nodiscard]] std::uint64_t totals_taken_ms() const { return totals_taken_ms_; }
     /// Whether a refusal was cut short since the last call. The CPUs still remember its old end.
     bool take_cut_refusal() { return std::exchange(has_cut_refusal_, false); }
 
@@ -63,6 +65,7 @@ class SharedCounts {
     std::priority_queue<Expiry, std::vector<Expiry>, std::greater<>> expiries_;
     std::unordered_set<std::string> unpublished_;
     std::unordered_set<std::string> questions_;
+    std::uint64_t totals_taken_ms_ = 0;
     bool has_cut_refusal_ = false;
 };
 

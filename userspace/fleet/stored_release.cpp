@@ -41,7 +41,7 @@ std::optional<Stored> load_release(const fs::path& state_directory) {
                                                  quote(file.native()),
                                                  escaped(json.at("format").dump()), file_format));
         return Stored{{json.at("number"), json.at("rules"), json.at("note")},
-                      {json.at("epoch"), json.at("revision")}};
+                      {json.value("epoch", ""), json.value("revision", std::uint64_t{0})}};
     } catch (const nlohmann::json::exception& error) {
         throw std::runtime_error(
             fmt::format("{} is damaged: {}", quote(file.native()), quote(error.what())));
