@@ -89,6 +89,16 @@ def test_windows_follow_the_captures_clock(weir, captures):
     assert replayed(weir, pcap_of((n * 60, 0, frame) for n, (_, _, frame) in enumerate(records))) == (7, 0)
 
 
+@pytest.mark.parametrize("kind, link_type, packet_type_at", [("cooked", 113, 1), ("cooked2", 276, 10)])
+def test_what_the_gateway_itself_asked_is_no_clients(weir, captures, kind, link_type, packet_type_at):
+    def turned_round(frame):
+        outgoing = 4
+        return frame[:packet_type_at] + bytes([frame[packet_type_at] ^ outgoing]) + frame[packet_type_at + 1:]
+
+    records = [(seconds, fraction, turned_round(frame)) for seconds, fraction, frame in records_of(captures[kind])]
+    assert replayed(weir, pcap_of(records, link_type)) == (0, 0)
+
+
 def test_a_gap_anywhere_loses_at_most_the_request_in_it(weir, captures):
     records = list(records_of(captures["ethernet"]))
     for gap in [*range(14), *range(len(records) - 30, len(records), 3)]:
@@ -117,6 +127,10 @@ def test_what_cannot_be_replayed_is_explained(weir, captures):
     assert "zcat" in weir("replay", saved(weir, b"\x1f\x8b" + bytes(99)), *FLAGS, exits=2).stderr
     one_way = [each for each in records if each[2][:6] == records[0][2][:6]]
     assert "both directions" in weir("replay", saved(weir, pcap_of(one_way)), *FLAGS).stderr
+    one_after_the_other = one_way + [each for each in records if each not in one_way]
+    assert "both directions" in weir("replay", saved(weir, pcap_of(one_after_the_other)), *FLAGS).stderr
+    late = [(seconds - 3600, fraction, frame) for seconds, fraction, frame in records]
+    assert "reordercap" in weir("replay", saved(weir, pcap_of(records + late)), *FLAGS).stderr
 
 
 def test_a_long_capture_shows_progress_and_takes_no_more_memory(weir, captures):

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 #include <pcap/pcap.h>
+#include <pcap/sll.h>
 #include <sys/stat.h>
 
 #include "config/errors.h"
@@ -16,6 +17,7 @@ namespace {
 struct LinkLayout {
     std::size_t header_bytes = 0;
     std::optional<std::size_t> ether_type_at; ///< Without one, the IP version tells.
+    std::optional<std::size_t> packet_type_at{};
 };
 
 std::optional<LinkLayout> layout_of(int link_type) {
@@ -23,9 +25,9 @@ std::optional<LinkLayout> layout_of(int link_type) {
     case DLT_EN10MB:
         return LinkLayout{14, 12};
     case DLT_LINUX_SLL:
-        return LinkLayout{16, 14};
+        return LinkLayout{16, 14, 1};
     case DLT_LINUX_SLL2:
-        return LinkLayout{20, 0};
+        return LinkLayout{20, 0, 10};
     case DLT_NULL:
     case DLT_LOOP:
         return LinkLayout{4, std::nullopt};
@@ -75,14 +77,19 @@ CapturedFrame* Capture::next() {
     if (result == PCAP_ERROR) {
         damage_ = escaped(pcap_geterr(handle_.get()));
         if (std::feof(pcap_file(handle_.get())) == 0)
-            throw std::runtime_error("cannot read on in the capture: " + *damage_);
+            throw std::runtime_error(
+                "cannot read on in the capture: " + *damage_ +
+                "; if it was merged from captures of different kinds, replay them one by one");
     }
     if (result != 1)
         return nullptr;
     frame_.time = std::chrono::seconds(static_cast<std::uint32_t>(header->ts.tv_sec)) +
                   Duration(header->ts.tv_usec);
     frame_.missing_bytes = header->len - std::min(header->len, header->caplen);
-    copy_as_ethernet({data, header->caplen}, layout_of(link_type_).value(), frame_.bytes);
+    const LinkLayout layout = layout_of(link_type_).value();
+    frame_.is_outgoing = layout.packet_type_at && header->caplen > *layout.packet_type_at &&
+                         data[*layout.packet_type_at] == LINUX_SLL_OUTGOING;
+    copy_as_ethernet({data, header->caplen}, layout, frame_.bytes);
     return &frame_;
 }
 

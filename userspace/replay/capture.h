@@ -15,6 +15,7 @@ struct CapturedFrame {
     Duration time{};
     std::vector<std::uint8_t> bytes; ///< As Ethernet, whatever the capture's link type.
     std::size_t missing_bytes = 0;   ///< Cut off by the snap length.
+    bool is_outgoing = false;        ///< Only Linux cooked frames tell.
 };
 
 /// A pcap or pcapng file, read one frame at a time. "-" is standard input.

@@ -21,11 +21,17 @@ class CaptureClock {
     Duration advance_to(Duration stamp) {
         if (last_stamp_ && stamp > *last_stamp_)
             now_ += std::min(stamp - *last_stamp_, 2 * longest_duration);
+        if (last_stamp_ && stamp + std::chrono::seconds(1) < *last_stamp_)
+            late_frames_++;
         last_stamp_ = std::max(stamp, last_stamp_.value_or(stamp));
         return now_;
     }
 
+    /// Those more than a second older than one before them.
+    [[nodiscard]] std::uint64_t late_frames() const { return late_frames_; }
+
   private:
+    std::uint64_t late_frames_ = 0;
     std::optional<Duration> last_stamp_;
     Duration now_ = std::chrono::hours(1);
 };
@@ -81,7 +87,8 @@ Replayed replay(Capture& capture, Config config, std::size_t top,
         }
         // Each program heeds only the frames of its own direction.
         sandbox.set_time(clock.advance_to(frame->time));
-        sandbox.arrive(frame->bytes);
+        if (!frame->is_outgoing)
+            sandbox.arrive(frame->bytes);
         if (counts_requests)
             sandbox.leave(frame->bytes);
     }
@@ -95,11 +102,16 @@ Replayed replay(Capture& capture, Config config, std::size_t top,
         result.cautions.push_back(fmt::format(
             "{} frames were cut by the snap length or larger than 64 KiB, and count as gaps",
             skipped));
-    if (outcome(result.counts, weir_outcome_unproved) > 0 &&
-        outcome(result.counts, weir_outcome_syn_ack_seen) == 0 &&
-        outcome(result.counts, weir_outcome_picked_up) == 0)
-        result.cautions.emplace_back("the capture has none of the server's packets, so no request "
-                                     "could be counted; capture both directions");
+    if (clock.late_frames() > 0)
+        result.cautions.push_back(fmt::format("{} frames are out of time order, so the windows are "
+                                              "wrong; sort the capture with `reordercap`",
+                                              clock.late_frames()));
+    const bool has_requests = std::ranges::any_of(result.counts.rules, [](const RuleCounts& rule) {
+        return rule.unit == Count::requests && rule.tally.passed > 0;
+    });
+    if (outcome(result.counts, weir_outcome_unproved) > 0 && !has_requests)
+        result.cautions.emplace_back("no request was counted, and the server's packets are missing "
+                                     "for some; capture both directions, in one file");
     return result;
 }
 
