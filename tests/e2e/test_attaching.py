@@ -5,6 +5,7 @@ import os
 import select
 import struct
 import threading
+import time
 
 import pytest
 
@@ -108,3 +109,46 @@ def test_another_tools_program_is_named_with_a_remedy_that_works(site):
     site.gateway.do(error.split("`")[1])
     site.weir.apply(rule(1))
     assert site.statuses(2) == [404, 503]
+
+
+def test_a_filter_ahead_of_weirs_is_named_with_a_remedy_that_works(site):
+    def add(priority):
+        site.gateway.do(f"tc filter add dev wan egress priority {priority} protocol all u32 match u32 0 0 classid 1:1")
+
+    site.gateway.do("tc qdisc add dev wan clsact")
+    add(1)
+    assert "comes before weir's" in site.weir.apply(rule(1)).stderr
+    site.statuses(2)
+    (problem,) = site.weir.json("status")["problems"]
+    assert "later priority" in problem
+    site.gateway.do("tc filter delete dev wan egress priority 1")
+    add(9)
+    assert site.statuses(2) == [404, 503]
+
+
+def test_a_renamed_interface_stays_limited(site):
+    site.weir.apply(rule(1))
+    site.gateway.do("ip link set wan down", "ip link set wan name uplink up")
+    site.weir("set", "web", "--limit", 2)
+    assert site.statuses(3) == [404, 404, 503]
+
+
+def test_the_service_restores_what_it_can_and_says_the_rest_once(site):
+    wire(site.gateway, "extra", site.client, "up2", 4)
+    service = site.weir.run(rule(1), interfaces=["extra", "wan"])
+    site.gateway.do("ip link delete extra", "ip link add later type veth", "tc qdisc add dev later ingress",
+                    "ip link set later name extra", "tc qdisc delete dev wan clsact")
+    eventually(lambda: "+ tc filters on wan" in service.log.read_text())
+    assert site.statuses(2) == [404, 503]
+    site.weir("set", "web", "--limit", 2)
+    time.sleep(0.5)
+    assert service.log.read_text().count("extra has an ingress qdisc") == 1
+
+
+def test_a_packet_is_not_counted_on_two_interfaces_one_above_the_other(site):
+    site.gateway.do("ip link add br0 type bridge", "ip link set wan master br0",
+                    "ip link add top link br0 type macvlan")
+    packets = {"ports": [53], "protocol": "udp"}
+    for upper in "br0", "top":
+        assert "twice" in site.weir.apply(rule(9, **packets), interfaces=["wan", upper], exits=2).stderr
+    site.weir.apply(rule(9, interfaces=["wan"], **packets), rule(9, "requests"), interfaces=["wan", "br0"])

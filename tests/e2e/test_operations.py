@@ -134,6 +134,15 @@ def test_a_metrics_port_in_use_changes_nothing(site):
     assert not site.weir.pins.exists()
 
 
+def test_metrics_stay_where_they_are_until_their_new_port_is_free(site):
+    service = site.weir.run(rule(1), METRICS)
+    site.weir.apply(rule(1), METRICS.replace("9477", "81"))
+    eventually(lambda: "in use" in service.log.read_text())
+    assert "weir_passed_total" in scrape(site)
+    site.nginx.process.terminate()
+    eventually(lambda: "weir_passed_total" in scrape(site, 81))
+
+
 def test_the_log_has_a_line_for_an_offender_but_not_for_all_of_a_flood(site):
     service = site.weir.run(rule(1), rule(1, "dns", [53], protocol="udp"))
     site.statuses(9)

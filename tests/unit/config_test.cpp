@@ -161,5 +161,17 @@ TEST(Cautions, NameOpaquePortsAndForgeablePenalties) {
     EXPECT_EQ(cautions(config_of(udp_rule("limit = 1\npenalty = 9"))).size(), 1);
 }
 
+TEST(Cautions, NameAByteLimitThatAPacketCanExceed) {
+    EXPECT_EQ(cautions(config_of(udp_rule("limit = 1499\ncount = 'bytes'"))).size(), 1);
+    EXPECT_TRUE(cautions(config_of(udp_rule("limit = 1500\ncount = 'bytes'"))).empty());
+}
+
+TEST(Config, RefusesAKeyOfEndlessParts) {
+    std::string key = "a";
+    for (int part = 0; part < 100'000; part++)
+        key += ".a";
+    EXPECT_TRUE(error_in(key + " = 1").starts_with("test.toml:2: over 1000 dots"));
+}
+
 } // namespace
 } // namespace weir::test

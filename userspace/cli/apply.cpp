@@ -14,6 +14,7 @@ void apply_command(const Arguments& arguments) {
     print_cautions(add_last_release(wanted, arguments.directories.state, &pins));
     const Change change = apply(pins, wanted.config, wanted.origin, apply_options(arguments));
     print_cautions(cautions(wanted.config));
+    print_cautions(hook_problems(pins, pins.running().manifest));
     if (const auto idle = idle_tables(pins, wanted.config))
         print_cautions({*idle});
     print_result(arguments.json ? to_json(change) : to_text(change, true));

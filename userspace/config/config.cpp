@@ -133,6 +133,11 @@ std::vector<std::string> cautions(const Config& config) {
         if (rule.shared && !config.fleet && !config.interfaces.empty())
             found.push_back(fmt::format(
                 "rule \"{}\" is shared, but without [fleet] this gateway counts alone", rule.name));
+        if (constexpr std::uint64_t full_packet = 1500;
+            rule.count == Count::bytes && rule.allowance() < full_packet)
+            found.push_back(
+                fmt::format("rule \"{}\": a packet of more than {} bytes will never pass",
+                            rule.name, rule.allowance()));
         if (rule.penalty && rule.count != Count::requests)
             found.push_back(
                 fmt::format("rule \"{}\": {} can be forged, so anybody can set off this penalty "

@@ -85,6 +85,21 @@ std::string_view line_of(std::string_view text, std::size_t number) {
     return trimmed(text.substr(0, text.find('\n')));
 }
 
+// toml++ recurses once for each part of a dotted key, without a bound of its own.
+void refuse_deep_keys(std::string_view text, const std::string& source) {
+    constexpr std::size_t most_dots = 1000;
+    std::size_t line = 1;
+    std::size_t dots = 0;
+    for (const char each : text) {
+        line += each == '\n' ? 1 : 0;
+        dots = each == '\n' || each == ',' ? 0 : dots + (each == '.' ? 1 : 0);
+        if (dots > most_dots)
+            throw UsageError(
+                fmt::format("{}:{}: over {} dots, which no key or value has; shorten it",
+                            escaped(source), line, most_dots));
+    }
+}
+
 void set_flag(toml::table& table, const std::string& key, const std::vector<std::string>& values) {
     if (values.size() == 1) {
         table.insert_or_assign(key, values.front());
@@ -98,6 +113,7 @@ void set_flag(toml::table& table, const std::string& key, const std::vector<std:
 } // namespace
 
 Config parse_config(std::string_view text, const std::string& source, Purpose purpose) {
+    refuse_deep_keys(text, source);
     try {
         return read_table(toml::parse(text, source), purpose);
     } catch (const toml::parse_error& error) {

@@ -25,10 +25,11 @@ struct Plan {
     std::optional<Running> running;
     std::vector<Target> targets;
     std::vector<std::string> differences;
+    std::vector<std::string> skipped;
     bool needs_loading = true;
 
     [[nodiscard]] Change change() const {
-        Change result{differences, {}};
+        Change result{differences, {}, skipped};
         for (const Target& target : targets) {
             result.attachments.push_back(target.attachment);
             result.attachments.back().replies_at_tc |= target.attachment.mode == XdpMode::generic;
@@ -53,27 +54,56 @@ void keep_attachment(Target& target, const Plan& plan, XdpMode wanted) {
                 target.attachment.reason = old.reason;
 }
 
+// A command that names no interfaces must not let go of one that was only renamed.
+const Link* find_renamed(const Plan& plan, const Pins* pins, const Config& config,
+                         const std::string& name, const std::vector<Link>& links) {
+    if (!plan.running)
+        return nullptr;
+    const auto& attachments = plan.running->manifest.attachments;
+    const auto old = std::ranges::find(attachments, name, &Attachment::interface);
+    if (old == attachments.end() || !pins->hooks(old->ifindex).has_xdp())
+        return nullptr;
+    const auto link = std::ranges::find(links, old->ifindex, &Link::ifindex);
+    return link == links.end() || std::ranges::count(config.interfaces, link->name) != 0 ? nullptr
+                                                                                         : &*link;
+}
+
+void plan_target(Plan& plan, const Pins* pins, const Config& config, const std::string& name,
+                 const Link& link, const std::vector<Link>& links) {
+    Target target{link, plan_attachment(link, links, config.xdp_mode)};
+    target.attachment.interface = name;
+    if (pins != nullptr && pins->hooks(link.ifindex).has_xdp())
+        keep_attachment(target, plan, config.xdp_mode);
+    else if (link.xdp_program != 0)
+        refuse_foreign_program(link);
+
+    if (needs_tc(config.policy))
+        require_room_for_tc(link);
+    if (target.needs_attaching)
+        plan.differences.push_back("+ attach to " + name);
+    else if (needs_tc(config.policy) && !pins->hooks(link.ifindex).has_tc())
+        plan.differences.push_back("+ tc filters on " + name);
+    plan.targets.push_back(std::move(target));
+}
+
 void plan_targets(Plan& plan, const Pins* pins, const Config& config, const ApplyOptions& options) {
     const std::vector<Link> links = list_links();
+    refuse_counting_twice(config, links);
     for (const std::string& name : config.interfaces) {
-        const auto link = std::ranges::find(links, name, &Link::name);
-        if (link == links.end() && options.skip_missing_interfaces)
-            continue;
-        if (link == links.end())
+        const auto named = std::ranges::find(links, name, &Link::name);
+        if (named == links.end() && !options.skip_missing_interfaces)
             refuse_missing_interface(name, links);
-        Target target{*link, plan_attachment(*link, links, config.xdp_mode)};
-        if (pins != nullptr && pins->hooks(link->ifindex).has_xdp())
-            keep_attachment(target, plan, config.xdp_mode);
-        else if (link->xdp_program != 0)
-            refuse_foreign_program(*link);
-
-        if (needs_tc(config.policy))
-            require_room_for_tc(*link);
-        if (target.needs_attaching)
-            plan.differences.push_back("+ attach to " + name);
-        else if (needs_tc(config.policy) && !pins->hooks(link->ifindex).has_tc())
-            plan.differences.push_back("+ tc filters on " + name);
-        plan.targets.push_back(std::move(target));
+        const Link* link =
+            named != links.end() ? &*named : find_renamed(plan, pins, config, name, links);
+        if (link == nullptr)
+            continue;
+        try {
+            plan_target(plan, pins, config, name, *link, links);
+        } catch (const std::runtime_error& error) {
+            if (!options.skip_missing_interfaces || pins->hooks(link->ifindex).has_xdp())
+                throw;
+            plan.skipped.emplace_back(error.what());
+        }
     }
 }
 

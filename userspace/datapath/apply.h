@@ -16,7 +16,8 @@ struct ApplyOptions {
     bool replace = false;
     /// The connection that the command was typed on, unless it is forced.
     std::optional<SshConnection> protect{};
-    /// Goes on without interfaces that are missing, as when one was deleted under a running weir.
+    /// Goes on without interfaces that were deleted under a running weir, or have come back
+    /// unusable.
     bool skip_missing_interfaces = false;
     /// The fleet's, in place of this gateway's own.
     std::optional<DigestKey> digest_key{};
@@ -25,6 +26,7 @@ struct ApplyOptions {
 struct Change {
     std::vector<std::string> differences; ///< Empty if nothing changes.
     std::vector<Attachment> attachments;
+    std::vector<std::string> skipped{}; ///< Why interfaces that are back could not be attached.
 };
 
 /// What `apply` would do. It throws what `apply` would, as far as is known without attaching.

@@ -11,29 +11,13 @@
 namespace weir {
 namespace {
 
-void check_hooks(const Pins& pins, const Manifest& manifest, std::vector<std::string>& problems) {
-    for (const std::string& name : manifest.config.interfaces) {
-        const auto attachment =
-            std::ranges::find(manifest.attachments, name, &Attachment::interface);
-        if (attachment == manifest.attachments.end() || !pins.hooks(attachment->ifindex).has_xdp())
-            problems.push_back(fmt::format(
-                "{} was deleted, so nothing on it is limited; `weir run` attaches when it is "
-                "back, or run `weir apply` then",
-                name));
-        else if (needs_tc(manifest.config.policy) && !pins.hooks(attachment->ifindex).has_tc())
-            problems.push_back(fmt::format(
-                "weir's tc filters on {} were removed, so requests are not counted or answered; "
-                "run `weir apply`",
-                name));
-    }
-}
-
-void check_counters(const Running& running, std::vector<std::string>& problems) {
+void check_counters(const Running& running, bool are_hooks_sound,
+                    std::vector<std::string>& problems) {
     const weir_tally totals = read_tally(running.engine);
     const auto since_apply = [&](weir_outcome outcome) {
         return totals.outcomes[outcome] - running.manifest.outcomes_at_start.at(outcome);
     };
-    if (since_apply(weir_outcome_unproved) > 0 &&
+    if (are_hooks_sound && since_apply(weir_outcome_unproved) > 0 &&
         since_apply(weir_outcome_syn_ack_seen) * 2 < since_apply(weir_outcome_syn_seen))
         problems.emplace_back("the server's replies leave by an interface that weir does not see, "
                               "so connections are not proved and "
@@ -52,6 +36,32 @@ void check_counters(const Running& running, std::vector<std::string>& problems) 
 }
 
 } // namespace
+
+std::vector<std::string> hook_problems(const Pins& pins, const Manifest& manifest) {
+    std::vector<std::string> problems;
+    for (const std::string& name : manifest.config.interfaces) {
+        const auto attachment =
+            std::ranges::find(manifest.attachments, name, &Attachment::interface);
+        if (attachment == manifest.attachments.end() || !pins.hooks(attachment->ifindex).has_xdp())
+            problems.push_back(fmt::format(
+                "{} was deleted, so nothing on it is limited; `weir run` attaches when it is "
+                "back, or logs why it cannot, and so does `weir apply`",
+                name));
+        else if (needs_tc(manifest.config.policy) && !pins.hooks(attachment->ifindex).has_tc())
+            problems.push_back(fmt::format(
+                "weir's tc filters on {} were removed, so requests are not counted or answered; "
+                "run `weir apply`",
+                name));
+        else if (pins.hooks(attachment->ifindex).has_filter_ahead())
+            problems.push_back(
+                fmt::format("another tc filter on {0} comes before weir's, and a request that it "
+                            "matches may be neither "
+                            "counted nor answered; give it a later priority than weir's, which "
+                            "`tc filter show dev {0} ingress` and `egress` list",
+                            name));
+    }
+    return problems;
+}
 
 std::optional<std::string> idle_tables(const Pins& pins, const Config& config) {
     const auto tables = tables_needing_service(config);
@@ -78,9 +88,8 @@ std::optional<FleetHealth> read_fleet_health(const Pins& pins, const Running& ru
 }
 
 std::vector<std::string> find_problems(const Pins& pins, const Running& running) {
-    std::vector<std::string> problems;
-    check_hooks(pins, running.manifest, problems);
-    check_counters(running, problems);
+    std::vector<std::string> problems = hook_problems(pins, running.manifest);
+    check_counters(running, problems.empty(), problems);
     if (const auto fleet = read_fleet_health(pins, running); fleet && !fleet->problem.empty())
         problems.push_back(fleet->problem);
     if (const auto idle = idle_tables(pins, running.manifest.config))

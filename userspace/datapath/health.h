@@ -4,6 +4,9 @@
 
 namespace weir {
 
+/// What is wrong with weir's hold on each interface.
+std::vector<std::string> hook_problems(const Pins& pins, const Manifest& manifest);
+
 /// Says so if the configuration has tables that need `weir run`, and that is not running.
 std::optional<std::string> idle_tables(const Pins& pins, const Config& config);
 

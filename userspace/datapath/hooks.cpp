@@ -4,6 +4,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <linux/if_ether.h>
 #include <linux/if_link.h>
 
 namespace weir {
@@ -92,6 +93,18 @@ std::optional<Filter> Hooks::own_filter(Direction direction) const {
 
 bool Hooks::has_tc() const {
     return own_filter(Direction::ingress) && own_filter(Direction::egress);
+}
+
+bool Hooks::has_filter_ahead() const {
+    for (const Direction direction : {Direction::ingress, Direction::egress}) {
+        const auto own = own_filter(direction);
+        for (const Filter& other : list_filters(ifindex_, direction))
+            if (own && other.priority < own->priority &&
+                (other.protocol == ETH_P_ALL || other.protocol == ETH_P_IP ||
+                 other.protocol == ETH_P_IPV6))
+                return true;
+    }
+    return false;
 }
 
 void Hooks::attach_filter(Direction direction, int program) const {

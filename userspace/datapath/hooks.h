@@ -18,6 +18,8 @@ class Hooks {
     /// False too if the interface has been deleted.
     [[nodiscard]] bool has_xdp() const;
     [[nodiscard]] bool has_tc() const;
+    /// Whether another tool's filter sees IP packets first, and could keep them from weir's.
+    [[nodiscard]] bool has_filter_ahead() const;
 
     /// Returns zero, or the kernel's error number.
     [[nodiscard]] int attach_xdp(const Engine& engine, XdpMode mode) const;

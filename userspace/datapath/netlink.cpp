@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include <arpa/inet.h>
 #include <libmnl/libmnl.h>
 #include <net/if.h>
 // The kernel's headers must follow the C library's.
@@ -126,6 +127,7 @@ std::vector<Filter> list_filters(std::uint32_t ifindex, Direction direction) {
     dump(RTM_GETTFILTER, request, [&](const tcmsg& header, const Attributes& attributes) {
         const bool is_bpf = attributes.text(TCA_KIND) == "bpf";
         filters.push_back({header.tcm_handle, header.tcm_info >> 16,
+                           ntohs(static_cast<std::uint16_t>(header.tcm_info)),
                            is_bpf ? attributes.nested(TCA_OPTIONS).number(TCA_BPF_ID) : 0});
     });
     return filters;

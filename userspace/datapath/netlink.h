@@ -21,7 +21,8 @@ struct Link {
 struct Filter {
     std::uint32_t handle = 0;
     std::uint32_t priority = 0;
-    std::uint32_t program = 0; ///< The id of a BPF filter's program.
+    std::uint16_t protocol = 0; ///< An ETH_P_ value.
+    std::uint32_t program = 0;  ///< The id of a BPF filter's program.
 };
 
 enum class Direction { ingress, egress };

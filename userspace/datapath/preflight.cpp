@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <net/if_arp.h>
 
+#include "config/errors.h"
 #include "config/text.h"
 #include "datapath/engine.h"
 
@@ -45,7 +46,45 @@ std::optional<std::string> reason_for_generic(const Link& link, bool raw_ip) {
     return std::nullopt;
 }
 
+/// Whether what arrives on `lower` arrives again, as it is, on `upper`.
+bool feeds(const Link& lower, const Link& upper) {
+    if (upper.kind == "bridge" || upper.kind == "bond" || upper.kind == "team")
+        return lower.master == upper.ifindex;
+    return (upper.kind == "vlan" || upper.kind == "macvlan" || upper.kind == "ipvlan") &&
+           upper.parent == lower.ifindex;
+}
+
+std::vector<const Link*> links_above(const Link& lowest, const std::vector<Link>& links) {
+    std::vector<const Link*> stack{&lowest};
+    for (std::size_t next = 0; next < stack.size(); next++)
+        for (const Link& upper : links)
+            if (feeds(*stack[next], upper) && std::ranges::count(stack, &upper) == 0)
+                stack.push_back(&upper);
+    return {stack.begin() + 1, stack.end()};
+}
+
 } // namespace
+
+void refuse_counting_twice(const Config& config, const std::vector<Link>& links) {
+    for (const Rule& rule : config.policy.rules) {
+        if (rule.count != Count::packets && rule.count != Count::bytes)
+            continue;
+        const auto& names = rule.interfaces.empty() ? config.interfaces : rule.interfaces;
+        const auto is_covered = [&](const Link& link) {
+            return std::ranges::count(names, link.name) != 0;
+        };
+        for (const Link& lower : links) {
+            if (!is_covered(lower))
+                continue;
+            for (const Link* upper : links_above(lower, links))
+                if (is_covered(*upper))
+                    throw UsageError(
+                        fmt::format("rule \"{}\" would count each packet twice, on {} and again on "
+                                    "{}; name only one of them in `interfaces`, or in the rule's",
+                                    rule.name, lower.name, upper->name));
+        }
+    }
+}
 
 Attachment plan_attachment(const Link& link, const std::vector<Link>& links, XdpMode wanted) {
     Attachment plan{link.name,       link.ifindex,    wanted,

@@ -13,6 +13,9 @@ Attachment plan_attachment(const Link& link, const std::vector<Link>& links, Xdp
 [[noreturn]] void refuse_foreign_program(const Link& link);
 void require_room_for_tc(const Link& link);
 
+/// Throws UsageError if a rule would charge one packet on two interfaces, one above the other.
+void refuse_counting_twice(const Config& config, const std::vector<Link>& links);
+
 /// Why a driver refused native mode, and what to do. The kernel gives only the error number.
 std::string explain_native_failure(const Link& link, std::string_view driver, int error);
 

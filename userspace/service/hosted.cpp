@@ -42,9 +42,11 @@ void Hosted::follow(const std::shared_ptr<const Running>& running, Prepared prep
 
     if (metrics_ && metrics_->endpoint() == config.metrics)
         return;
-    metrics_ = std::move(prepared.metrics);
-    if (config.metrics && !metrics_)
-        metrics_ = serve_metrics(*config.metrics);
+    // The old listener stays until the new one is there, unless it is in the way.
+    if (metrics_ && config.metrics && metrics_->endpoint().port == config.metrics->port)
+        metrics_.reset();
+    metrics_ = config.metrics && !prepared.metrics ? serve_metrics(*config.metrics)
+                                                   : std::move(prepared.metrics);
 }
 
 } // namespace weir

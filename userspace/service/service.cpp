@@ -10,6 +10,8 @@
 #include <spdlog/spdlog.h>
 #include <systemd/sd-daemon.h>
 
+#include "datapath/compile.h"
+#include "datapath/health.h"
 #include "fleet/stored_release.h"
 #include "service/hosted.h"
 #include "service/offender_log.h"
@@ -27,11 +29,13 @@ void log_change(const Change& change) {
                      each.reason);
 }
 
-/// Whether an interface that weir lost is there again.
-bool interface_is_back(const Pins& pins, const Manifest& manifest) {
+/// Whether an interface that weir lost is there again, or one has lost its filters.
+bool lacks_hooks(const Pins& pins, const Manifest& manifest) {
     return std::ranges::any_of(manifest.config.interfaces, [&](const std::string& name) {
         const std::uint32_t ifindex = if_nametoindex(name.c_str());
-        return ifindex != 0 && !pins.hooks(ifindex).has_xdp();
+        return ifindex != 0 &&
+               (!pins.hooks(ifindex).has_xdp() ||
+                (needs_tc(manifest.config.policy) && !pins.hooks(ifindex).has_tc()));
     });
 }
 
@@ -81,6 +85,10 @@ class Service {
         is_behind_ = false;
         for (const std::string& caution : cautions(wanted.config))
             spdlog::warn("{}", caution);
+        if (running_)
+            for (const std::string& problem :
+                 hook_problems(Pins(directories_.pins, Pins::Access::read), running_->manifest))
+                spdlog::warn("{}", problem);
         log_change(change);
     }
 
@@ -97,12 +105,17 @@ class Service {
 
     void reattach() {
         if (!running_ ||
-            !interface_is_back(Pins(directories_.pins, Pins::Access::read), running_->manifest))
+            !lacks_hooks(Pins(directories_.pins, Pins::Access::read), running_->manifest))
             return;
         const Pins pins(directories_.pins, Pins::Access::change);
         const Manifest manifest = pins.running().manifest;
-        log_change(
-            apply(pins, manifest.config, manifest.origin, {.skip_missing_interfaces = true}));
+        const Change change =
+            apply(pins, manifest.config, manifest.origin, {.skip_missing_interfaces = true});
+        if (!change.differences.empty())
+            log_change(change);
+        if (std::exchange(skipped_, change.skipped) != change.skipped)
+            for (const std::string& reason : skipped_)
+                spdlog::error("{}", reason);
     }
 
     // Other commands change the rules without this process, and interfaces come and go.
@@ -172,6 +185,7 @@ class Service {
     OffenderLog offenders_;
     bool is_behind_ = false; ///< What is hosted does not yet follow the rules in force.
     std::string last_error_;
+    std::vector<std::string> skipped_;
 };
 
 } // namespace
