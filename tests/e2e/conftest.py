@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from lab.fleet import Fleet
 from lab.site import Site
 
 
@@ -19,3 +20,8 @@ def site(cleanup):
 @pytest.fixture(params=["native", "generic"])
 def either_mode(request, cleanup):
     return Site(cleanup, request.param)
+
+
+@pytest.fixture
+def fleet(cleanup):
+    return Fleet(cleanup)

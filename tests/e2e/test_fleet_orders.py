@@ -10,16 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab.fleet import Datagrams, Fleet
+from lab.fleet import Datagrams
 from lab.flood import FIRST_SOURCE, Forger
 from lab.nodes import eventually
 from lab.site import CLIENT, NEIGHBOUR
 from lab.weir import rule
-
-
-@pytest.fixture
-def fleet(cleanup):
-    return Fleet(cleanup)
 
 
 @contextlib.contextmanager

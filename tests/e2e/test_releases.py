@@ -15,8 +15,7 @@ from lab.weir import SOURCE, rule, toml
 
 
 @pytest.fixture
-def fleet(cleanup):
-    fleet = Fleet(cleanup)
+def fleet(fleet):
     fleet.start_all()
     return fleet
 

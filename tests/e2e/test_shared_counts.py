@@ -16,11 +16,6 @@ from lab.site import CLIENT, NEIGHBOUR
 from lab.weir import BINARY, rule
 
 
-@pytest.fixture
-def fleet(cleanup):
-    return Fleet(cleanup)
-
-
 @contextlib.contextmanager
 def on_one_cpu():
     allowed = os.sched_getaffinity(0)
