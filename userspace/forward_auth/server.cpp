@@ -11,7 +11,6 @@
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
 #include <spdlog/spdlog.h>
 
 #include "config/config.h"
@@ -19,6 +18,7 @@
 #include "forward_auth/evaluate.h"
 #include "forward_auth/listener.h"
 #include "forward_auth/warnings.h"
+#include "http/accept.h"
 
 namespace weir::forward_auth {
 namespace {
@@ -29,7 +29,6 @@ using Stream = asio::generic::stream_protocol;
 constexpr std::size_t most_connections = 256;
 /// A caller that has not finished a call in this time may be closed, for room or for an exit.
 constexpr std::chrono::seconds time_to_call{2};
-constexpr std::chrono::milliseconds accept_pause{5};
 
 } // namespace
 
@@ -41,7 +40,14 @@ class Server::Loop {
         // Asio wants a protocol, but uses it only to open sockets.
         acceptor_.assign(Stream(AF_UNSPEC, 0),
                          checked(fcntl(listener.get(), F_DUPFD_CLOEXEC, 0), "serve forward auth"));
-        accept();
+        keep_accepting(acceptor_,
+                       {.take = [this](Connection::Socket socket) { start(std::move(socket)); },
+                        .make_room = [this] { return make_room(); },
+                        .report =
+                            [this](const boost::system::error_code& error) {
+                                warnings_.log(Trouble::accept_failed, "calls wait: {}",
+                                              error.message());
+                            }});
         thread_ = std::thread([this] { serve(); });
     }
 
@@ -95,30 +101,6 @@ class Server::Loop {
                 open->finish();
     }
 
-    void accept() {
-        if (!acceptor_.is_open())
-            return;
-        if (!make_room()) {
-            accept_later();
-            return;
-        }
-        acceptor_.async_accept(
-            [this](const boost::system::error_code& error, Connection::Socket socket) {
-                if (!error) {
-                    asio::post(events_, [this] { accept(); });
-                    start(std::move(socket));
-                } else if (acceptor_.is_open()) {
-                    accept_later();
-                    warnings_.log(Trouble::accept_failed, "calls wait: {}", error.message());
-                }
-            });
-    }
-
-    void accept_later() {
-        pause_.expires_after(accept_pause);
-        pause_.async_wait([this](const boost::system::error_code& /*error*/) { accept(); });
-    }
-
     /// Closes the connection that has been unused for longest, if one must go and can.
     bool make_room() {
         std::erase_if(connected_, [](const Caller& each) { return each.connection.expired(); });
@@ -166,7 +148,6 @@ class Server::Loop {
     std::vector<Caller> connected_;
     asio::io_context events_{1};
     asio::basic_socket_acceptor<Stream> acceptor_{events_};
-    asio::steady_timer pause_{events_};
     std::thread thread_;
 };
 

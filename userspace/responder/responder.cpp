@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <spdlog/spdlog.h>
 
@@ -65,9 +66,10 @@ class Responder::Server {
         acceptor.bind({loopback, 0});
         acceptor.listen(Occupancy::slack);
         occupancy_.add_listener(family, acceptor.native_handle());
-        keep_accepting(acceptors_.emplace_back(std::move(acceptor)), [this](Tcp::socket socket) {
-            start_session(std::move(socket), assets_, occupancy_);
-        });
+        keep_accepting(acceptors_.emplace_back(std::move(acceptor)),
+                       {.take = [this](Tcp::socket socket) {
+                           start_session(std::move(socket), assets_, occupancy_);
+                       }});
     }
 
     void serve() {

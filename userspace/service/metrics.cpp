@@ -58,9 +58,9 @@ class MetricsServer::Listener {
     Listener(const Endpoint& endpoint, std::function<std::string()> render)
         : acceptor_(events_, {asio::ip::make_address(to_string(endpoint.address)), endpoint.port}),
           render_(std::move(render)) {
-        keep_accepting(acceptor_, [this](Tcp::socket socket) {
-            read(std::make_shared<Scrape>(std::move(socket)));
-        });
+        keep_accepting(acceptor_, {.take = [this](Tcp::socket socket) {
+                           read(std::make_shared<Scrape>(std::move(socket)));
+                       }});
         thread_ = std::thread([this] { serve(); });
     }
 
