@@ -71,7 +71,6 @@ struct request {
     struct client client; /* Behind a proxy, the one that it names. */
     struct clock time;
     struct head_hashes hashes;
-    __u32 logged_status; /* For a replay. Zero if it is not known. */
 };
 
 /*

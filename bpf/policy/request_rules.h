@@ -130,13 +130,13 @@ static __always_inline void refuse_request(struct evaluator* evaluator,
 /* Counts what became of the evaluator's charge. Returns as end_step does. */
 static __always_inline int conclude_charge(struct evaluator* evaluator,
                                            const struct weir_ruleset* ruleset, __u32 index,
-                                           enum charge_mode mode, struct verdict* verdict,
+                                           enum charge_mode mode, struct request_query* query,
                                            const enum caller caller) {
     const struct weir_rule* rule = rule_at(ruleset, index);
     struct rounds* rounds = &evaluator->rounds;
     const __u64 until_ns = evaluator->receipt.refused_until_ns;
     const enum charge_kind kind = evaluator->charge.kind;
-    const __u32 status = evaluator->request.logged_status;
+    const __u32 status = query->logged_status;
     if (settings.history_keys && status && (rule->flags & WEIR_RULE_RESPONSES) &&
         !counts_status(ruleset, index, status))
         note_uncounted_refusal(&evaluator->charge, until_ns);
@@ -148,7 +148,7 @@ static __always_inline int conclude_charge(struct evaluator* evaluator,
         count_refund(rule, 1, caller);
     } else if ((until_ns || kind == CHARGE_IF_IT_FITS) &&
                count_result(rule, 1, until_ns, mode == CHARGE_LATE, caller)) {
-        refuse_request(evaluator, rule, index, verdict);
+        refuse_request(evaluator, rule, index, &query->verdict);
         if (mode == CHARGE_LATE)
             rounds->is_refused = true;
         else
@@ -162,9 +162,9 @@ static __always_inline int conclude_charge(struct evaluator* evaluator,
 static __always_inline int try_request_rule(struct evaluator* evaluator,
                                             const struct weir_ruleset* ruleset,
                                             const struct parsed_head* head, enum charge_mode mode,
-                                            struct verdict* verdict, const enum caller caller) {
+                                            struct request_query* query, const enum caller caller) {
     const int index =
-        evaluator && ruleset && verdict ? take_first_rule(&evaluator->rounds.pending) : -1;
+        evaluator && ruleset && query ? take_first_rule(&evaluator->rounds.pending) : -1;
     if (index < 0)
         return 0;
     if (caller == IN_SOFTIRQ && unlikely(mode == CHARGE_OPAQUE)) {
@@ -174,21 +174,21 @@ static __always_inline int try_request_rule(struct evaluator* evaluator,
         return MORE_RULES;
     }
     charge_request(evaluator, ruleset, index, head, mode, caller);
-    return conclude_charge(evaluator, ruleset, index, mode, verdict, caller);
+    return conclude_charge(evaluator, ruleset, index, mode, query, caller);
 }
 
 __noinline int try_next_request_rule(struct evaluator* evaluator,
                                      const struct weir_ruleset* ruleset,
                                      const struct parsed_head* head, enum charge_mode mode,
-                                     struct verdict* verdict) {
-    return try_request_rule(evaluator, ruleset, head, mode, verdict, IN_SOFTIRQ);
+                                     struct request_query* query) {
+    return try_request_rule(evaluator, ruleset, head, mode, query, IN_SOFTIRQ);
 }
 
 __noinline int try_next_rule_in_syscall(struct evaluator* evaluator,
                                         const struct weir_ruleset* ruleset,
                                         const struct parsed_head* head, enum charge_mode mode,
-                                        struct verdict* verdict) {
-    return try_request_rule(evaluator, ruleset, head, mode, verdict, IN_SYSCALL);
+                                        struct request_query* query) {
+    return try_request_rule(evaluator, ruleset, head, mode, query, IN_SYSCALL);
 }
 
 /* Keeps the pending rules that the mode is about. */
@@ -223,7 +223,6 @@ static __always_inline int evaluate(struct evaluator* evaluator, const struct we
         return false;
     evaluator->request.client = match->client;
     evaluator->request.time.now_ns = query->now_ns;
-    evaluator->request.logged_status = query->logged_status;
     intersect(&evaluator->rounds.pending, &match->rules, rules_for(ruleset, query->visibility));
     begin_mode(evaluator, ruleset, query->mode);
     if (query->visibility != VISIBLE_HEAD)
@@ -241,11 +240,10 @@ static __always_inline int evaluate(struct evaluator* evaluator, const struct we
         return false;
     int result = MORE_RULES;
     for (int tried = 0; tried < MAX_RULE_STEPS && result == MORE_RULES; tried++)
-        result = caller == IN_SYSCALL
-                     ? try_next_rule_in_syscall(evaluator, ruleset, head, READ_ONCE(query->mode),
-                                                &query->verdict)
-                     : try_next_request_rule(evaluator, ruleset, head, READ_ONCE(query->mode),
-                                             &query->verdict);
+        result =
+            caller == IN_SYSCALL
+                ? try_next_rule_in_syscall(evaluator, ruleset, head, READ_ONCE(query->mode), query)
+                : try_next_request_rule(evaluator, ruleset, head, READ_ONCE(query->mode), query);
     return result == RULE_REFUSES;
 }
 

@@ -72,10 +72,10 @@ challenged_syns 0x786a6f9bab19d31c
   key: 4
   value: 262144
     entries at 0: 4[65536]
-contexts 0xd9b017256053f698
+contexts 0x7c8a8b267b8ec75d
   percpu_array, flags 0x0
   key: 4
-  value: 9320
+  value: 9312
     clock at 0: 16
       now_ns at 0: 8
       tick at 8: 8
@@ -97,7 +97,7 @@ contexts 0xd9b017256053f698
         last_end_ns at 48: 8
         opened at 56: 4
         may_join_group at 60: 4
-    evaluator at 88: 1232
+    evaluator at 88: 1224
       limiter at 0: 16
         routine_full_tick at 0: 8
         offenders_second at 8: 4
@@ -127,7 +127,7 @@ contexts 0xd9b017256053f698
         offered at 8: 8
         opened at 16: 4
         is_recalled at 20: 4
-      request at 200: 96
+      request at 200: 88
         client at 0: 24
           address at 0: 16
             words at 0: 8[2]
@@ -141,14 +141,13 @@ contexts 0xd9b017256053f698
           path at 8: 8
           respelled at 16: 32
             words at 0: 8[4]
-        logged_status at 88: 4
-      hits at 296: 72
+      hits at 288: 72
         matched at 0: 32
           words at 0: 8[4]
         excepted at 32: 32
           words at 0: 8[4]
         hash at 64: 8
-      scan at 368: 88
+      scan at 360: 88
         formatted at 0: 32
           words at 0: 8[4]
         hash at 32: 8
@@ -163,19 +162,19 @@ contexts 0xd9b017256053f698
         is_route at 80: 1
         is_after_slash at 81: 1
         skips_segment at 82: 1
-      key_digest at 456: 8
-      claims at 464: 24[32]
+      key_digest at 448: 8
+      claims at 456: 24[32]
         id at 0: 16
           words at 0: 8[2]
         scope at 16: 4
         rule at 20: 1
         is_counted at 21: 1
         request at 22: 2
-    challenges at 1320: 8
+    challenges at 1312: 8
       second at 0: 4
       count at 4: 4
-    swept_tick at 1328: 8
-    arrival at 1336: 200
+    swept_tick at 1320: 8
+    arrival at 1328: 200
       packet at 0: 80
         source at 0: 16
           words at 0: 8[2]
@@ -219,7 +218,7 @@ contexts 0xd9b017256053f698
       interface_flags at 188: 4
       is_enforced at 192: 4
       spent_rule at 196: 4
-    query at 1536: 64
+    query at 1528: 64
       now_ns at 0: 8
       visibility at 8: 1
       mode at 9: 1
@@ -235,7 +234,7 @@ contexts 0xd9b017256053f698
         rule at 42: 1
         action at 43: 1
         is_ban at 44: 1
-    action at 1600: 20
+    action at 1592: 20
       seq at 0: 4
       ack at 4: 4
       server_seq at 8: 4
@@ -243,7 +242,7 @@ contexts 0xd9b017256053f698
       status at 16: 2
       kind at 18: 1
       tcp_flags at 19: 1
-    composer at 1624: 480
+    composer at 1616: 480
       options at 0: 76
         bytes at 0: 1[52]
         length at 52: 4
@@ -308,7 +307,7 @@ contexts 0xd9b017256053f698
       header_bytes at 460: 4
       tokens_issued at 464: 4
       tail_sum at 472: 8
-    response_reader at 2104: 1112
+    response_reader at 2096: 1112
       server at 0: 40
         framer at 0: 24
           skip at 0: 8
@@ -333,7 +332,7 @@ contexts 0xd9b017256053f698
           at at 0: 4
           end at 4: 4
           bytes at 8: 1[1032]
-    client_scratch at 3216: 6104
+    client_scratch at 3208: 6104
       pass at 0: 12
         requests at 0: 4
         refundable at 4: 4
@@ -882,10 +881,10 @@ reply_paths 0x5ae72687ed8b5481
   value: 655360
     ports at 0: 8[65536]
     networks at 524288: 1[2][65536]
-report_contexts 0x9708726cbe2a495f
+report_contexts 0x48e352ce5025543d
   percpu_array, flags 0x0
   key: 4
-  value: 5352
+  value: 5344
     is_taken at 0: 8
     report at 8: 120
       format at 0: 4
@@ -929,7 +928,7 @@ report_contexts 0x9708726cbe2a495f
         rule at 42: 1
         action at 43: 1
         is_ban at 44: 1
-    evaluator at 288: 1232
+    evaluator at 288: 1224
       limiter at 0: 16
         routine_full_tick at 0: 8
         offenders_second at 8: 4
@@ -959,7 +958,7 @@ report_contexts 0x9708726cbe2a495f
         offered at 8: 8
         opened at 16: 4
         is_recalled at 20: 4
-      request at 200: 96
+      request at 200: 88
         client at 0: 24
           address at 0: 16
             words at 0: 8[2]
@@ -973,14 +972,13 @@ report_contexts 0x9708726cbe2a495f
           path at 8: 8
           respelled at 16: 32
             words at 0: 8[4]
-        logged_status at 88: 4
-      hits at 296: 72
+      hits at 288: 72
         matched at 0: 32
           words at 0: 8[4]
         excepted at 32: 32
           words at 0: 8[4]
         hash at 64: 8
-      scan at 368: 88
+      scan at 360: 88
         formatted at 0: 32
           words at 0: 8[4]
         hash at 32: 8
@@ -995,21 +993,21 @@ report_contexts 0x9708726cbe2a495f
         is_route at 80: 1
         is_after_slash at 81: 1
         skips_segment at 82: 1
-      key_digest at 456: 8
-      claims at 464: 24[32]
+      key_digest at 448: 8
+      claims at 456: 24[32]
         id at 0: 16
           words at 0: 8[2]
         scope at 16: 4
         rule at 20: 1
         is_counted at 21: 1
         request at 22: 2
-    loaded at 1520: 4
-    frame_bytes at 1524: 4
-    text at 1528: 1040
+    loaded at 1512: 4
+    frame_bytes at 1516: 4
+    text at 1520: 1040
       at at 0: 4
       end at 4: 4
       bytes at 8: 1[1032]
-    head at 2568: 2784
+    head at 2560: 2784
       at at 0: 56
         name at 0: 8
         method at 8: 8
