@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -82,14 +81,6 @@ void disturb(Gateway& one, Gateway& other, Random& random) {
     }
 }
 
-/// So that two gateways' caches fill alike. Their capacities differ, or one would be loaded for
-/// each test.
-weir_settings with_one_secret(std::uint32_t capacity) {
-    weir_settings settings = settings_for(capacity);
-    std::iota(std::begin(settings.secret), std::end(settings.secret), 0x243f6a8885a308d3);
-    return settings;
-}
-
 class OnOneCpu {
   public:
     OnOneCpu() {
@@ -110,8 +101,9 @@ class ShortCuts : public testing::TestWithParam<unsigned> {
     Random random_{GetParam()};
     std::string rules_ = draw_rules(random_);
     OnOneCpu pinned_;
-    Gateway first_{rules_, with_one_secret(20'001)};
-    Gateway second_{rules_, with_one_secret(20'002)};
+    // Their capacities differ, or one would be loaded for each test.
+    Gateway first_{rules_, settings_for(20'001)};
+    Gateway second_{rules_, settings_for(20'002)};
 };
 
 constexpr int drawn_packets = 8000;

@@ -13,10 +13,6 @@ constexpr std::uint32_t larger_capacity = 100000; // Enough for more sets of flo
 
 weir_settings settings_of(unsigned seed) {
     weir_settings settings = settings_for(capacity);
-    // Who evicts whom depends on it, and a seed must give the same run again.
-    std::uint64_t word = 0;
-    for (auto& each : settings.secret)
-        each = word += 0x9e3779b97f4a7c15;
     if (seed % 3 != 2) {
         settings.flow_sets = 1 + seed % 3;
         settings.handshake_sets = seed % 3 == 0 ? 2 : 8;

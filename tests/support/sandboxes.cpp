@@ -52,6 +52,10 @@ void allow_many_files() {
 std::shared_ptr<Sandbox> empty_sandbox(weir_settings settings) {
     // Or wiping it would take longer than most tests.
     settings.handshake_sets = std::min(settings.handshake_sets, 2048U);
+    // Which keys share a set depends on it, and a test must give the same run again.
+    std::uint64_t word = 0;
+    for (auto& each : settings.secret)
+        each = word += 0x9e3779b97f4a7c15;
     static std::map<std::array<std::uint32_t, 4>, std::shared_ptr<Sandbox>> by_size;
     std::shared_ptr<Sandbox>& sandbox = by_size[{settings.capacity, settings.flow_sets,
                                                  settings.handshake_sets, settings.budget_sets}];
