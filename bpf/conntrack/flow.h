@@ -37,6 +37,7 @@ enum server_flag {
     SERVER_TUNNEL = 1 << 4, /* It accepted an upgrade or a CONNECT, or never spoke HTTP. */
     SERVER_AWAITED =
         1 << 5, /* A request has claims in awaited_responses, or had when it was cut off. */
+    SERVER_MAY_OWE = 1 << 6, /* Responses beyond `requests`, since weir joined or lost count. */
 };
 
 struct server_side {

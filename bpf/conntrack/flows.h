@@ -135,7 +135,6 @@ struct flow_origin {
     __u16 source_tag;
     __u8 event; /* ON_HANDSHAKE, ON_RESUME or ON_PICK_UP. */
     __u8 redirect;
-    __u8 requests; /* Those that are taken to be paid for. */
 };
 
 /* Needs its lock, and keeps it. */
@@ -147,7 +146,7 @@ static __always_inline void start_flow(struct flow* flow, const struct flow_orig
     flow->copies_end = flow->uncopied_end = origin->client_next;
     flow->server.next = flow->client.turn_seq = flow->server.client_acked = origin->server_next;
     flow->client.flags = origin->event == ON_HANDSHAKE ? 0 : CLIENT_PICKED_UP;
-    flow->client.requests = origin->requests;
+    flow->server.flags = origin->event == ON_HANDSHAKE ? 0 : SERVER_MAY_OWE;
     flow->server.framer.state = HTTP_RESPONSE_START;
     flow->server.framer.flags = HTTP_IS_RESPONSE;
     flow->seen_s = weir_coarse(now_ns);

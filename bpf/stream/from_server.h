@@ -87,20 +87,22 @@ __noinline int pick_up_flow(const struct packet* packet, __u64 hash, __u64 now_n
     const bool may_be_evicted = may_have_been_evicted(hash, now_ns);
     if (may_be_evicted && !is_unpaid && has_tombstone(hash, source_tag, now_ns))
         return 0;
-    const bool resumes = !is_unpaid && (may_be_evicted || (handshake->flags & HANDSHAKE_PROBED));
-    /* A request that was not seen to pass may have been charged by the rules of its time. */
+    /* If the server has taken bytes since the handshake, the port had no rule then. */
+    const bool has_moved_on =
+        (handshake->flags & HANDSHAKE_ANSWERED) && after(packet->ack, handshake->client_isn + 1);
+    const bool resumes =
+        !is_unpaid && (may_be_evicted || ((handshake->flags & HANDSHAKE_PROBED) && !has_moved_on));
     const struct flow_origin origin = {.client_next = packet->ack,
                                        .server_next = packet->seq,
                                        .source_tag = source_tag,
-                                       .event = resumes ? ON_RESUME : ON_PICK_UP,
-                                       .requests = !resumes && !is_unpaid};
+                                       .event = resumes ? ON_RESUME : ON_PICK_UP};
     create_flow(hash, &origin, now_ns);
     release_handshake(handshake);
     return COUNTED(picked_up, 0);
 }
 
 /* The server has taken bytes that weir never saw: the port had no rule then, or only observed. */
-static __always_inline void catch_up_with_server(struct flow* flow) {
+static __always_inline void catch_up_with_server(struct flow* flow, __u32 server_seq) {
     struct client_side* client = &flow->client;
     const __u32 missed = flow->server.acked - client->next;
     client->next = flow->server.acked;
@@ -110,15 +112,22 @@ static __always_inline void catch_up_with_server(struct flow* flow) {
         client->framer.skip -= missed;
         return;
     }
-    release_buffers(flow);
     if (flow->state.phase == FLOW_FRAMED) {
-        client->flags = (client->flags & ~CLIENT_CHARGED) | CLIENT_PICKED_UP;
+        /* Neither what waits behind a hole nor a response that went by unseen ends a turn. */
+        client->next = flow->copies_end;
+        if (after(server_seq, flow->server.next)) {
+            http_give_up(&flow->server.framer);
+            flow->server.next = server_seq;
+        }
         client->turn_seq = flow->server.next;
+        client->flags = (client->flags & ~CLIENT_CHARGED) | CLIENT_PICKED_UP;
     }
+    release_buffers(flow);
+    flow->server.flags |= SERVER_MAY_OWE;
     flow_transition(&flow->state, ON_BYTES_MISSED);
 }
 
-__noinline int take_acknowledgement(struct flow* flow, __u32 ack) {
+__noinline int take_acknowledgement(struct flow* flow, __u32 ack, __u32 server_seq) {
     if (!flow)
         return 0;
     /* Numbers far behind the flow's have wrapped while no rule covered the port. */
@@ -126,7 +135,7 @@ __noinline int take_acknowledgement(struct flow* flow, __u32 ack) {
         release_buffers(flow);
         flow->server.acked = flow->copies_end = flow->uncopied_end = ack;
         flow->client.framer.skip = 0;
-        catch_up_with_server(flow);
+        catch_up_with_server(flow, server_seq);
         return 0;
     }
     acknowledge_copies(flow, ack);
@@ -137,7 +146,7 @@ __noinline int take_acknowledgement(struct flow* flow, __u32 ack) {
                       (after(ack, flow->client.next) ? FLOW_FIN_UNSEEN : 0);
     /* One byte more may be a FIN. */
     if (seq_distance(ack, flow->client.next) > 1)
-        catch_up_with_server(flow);
+        catch_up_with_server(flow, server_seq);
     return 0;
 }
 
@@ -219,7 +228,7 @@ static __always_inline bool take_server_packet(void* frame, enum hook hook,
     }
     flow->flags &= ~FLOW_UNCONFIRMED;
     if (after(packet->ack, flow->server.acked) || !is_near_client(packet->ack, flow))
-        take_acknowledgement(flow, packet->ack);
+        take_acknowledgement(flow, packet->ack, packet->seq);
     /* A bare ACK far ahead shows responses that went by while no rule covered the port. */
     if (seq_distance(segment_end(packet), flow->server.next) >
         (packet->payload_bytes ? 0 : (__s32)ACK_SLACK / 2))

@@ -18,32 +18,33 @@
 #include "weir/layout.h"
 
 #define MAX_LATE_CHARGES 1024
+
+/* The turns that a joined flow is given, when they look like a request's start and when not. */
 #define MAX_DOUBTFUL_TURNS 2
+#define MAX_UNLIKELY_TURNS 6
 
 static long late_charge_step(__u64 step, const struct segment* segment) {
     COUNT(charged_late);
-    struct client_side* client = &segment->flow->client;
-    /* What went by before weir joined the connection was not hidden from it. */
-    const bool was_hidden = !(client->flags & CLIENT_PICKED_UP);
-    if (evaluate_in(segment, was_hidden ? VISIBLE_NOTHING : VISIBLE_ADDRESS, CHARGE_LATE) &&
-        was_hidden)
-        client->flags |= CLIENT_OVERDRAWN;
+    if (evaluate_in(segment, VISIBLE_NOTHING, CHARGE_LATE))
+        segment->flow->client.flags |= CLIENT_OVERDRAWN;
     return LOOP_CONTINUE;
 }
 
-/* Responses beyond the requests that were charged show requests that weir missed. */
+/*
+ * Responses beyond the requests that were charged show requests that the client hid. Those from
+ * before weir joined are let go: they may be paid for, or belong to an earlier window.
+ */
 static __always_inline void charge_unpaid_responses(struct segment* segment) {
     struct flow* flow = segment->flow;
     struct client_side* client = &flow->client;
     const int unpaid = unpaid_responses(&flow->server, client);
     if (likely(unpaid <= 0))
         return;
+    if (flow->server.flags & SERVER_MAY_OWE) {
+        client->requests += unpaid;
+        return;
+    }
     if (flow->state.phase == FLOW_FRAMED) {
-        /* A resumed flow's requests were charged before. Its next request line clears the flag. */
-        if (client->flags & CLIENT_PICKED_UP) {
-            client->requests += unpaid;
-            return;
-        }
         /* One may be an error to half a head. */
         if (unpaid == 1)
             return;
@@ -73,16 +74,17 @@ __noinline int look_for_sync(struct xdp_md* xdp, const struct arrival* arrival,
         return 0;
     const bool is_ahead = after(client->next, flow->server.acked);
     const bool has_heard_server = after(arrival->packet.ack, client->turn_seq);
+    const bool begins_request = arrival->packet.seq == flow->server.acked &&
+                                starts_with_request_line(xdp, reader, &arrival->packet);
     client->turn_seq = flow->server.next;
-    /* What was sent before the response came may be the rest of a pipelined request. */
-    if (is_joined && (is_ahead || !has_heard_server) &&
-        client->doubtful_turns < MAX_DOUBTFUL_TURNS) {
+    /* It may be the rest of a request that was pipelined, or answered before its end. */
+    const bool is_unlikely = is_ahead || !begins_request;
+    if (is_joined && (is_unlikely || !has_heard_server) &&
+        client->doubtful_turns < (is_unlikely ? MAX_UNLIKELY_TURNS : MAX_DOUBTFUL_TURNS)) {
         client->doubtful_turns++;
         return 0;
     }
-    if (!(is_joined && (flow->server.flags & SERVER_SPOKE_HTTP)) &&
-        !(arrival->packet.seq == flow->server.acked &&
-          starts_with_request_line(xdp, reader, &arrival->packet)))
+    if (!begins_request && !(is_joined && (flow->server.flags & SERVER_SPOKE_HTTP)))
         return 0;
     if (is_ahead && !is_joined)
         return 0;

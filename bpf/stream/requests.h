@@ -80,15 +80,17 @@ static __always_inline void lose_sync(struct client_side* client,
     client->turn_seq = server->next;
 }
 
-static __always_inline void note_request(struct client_side* client,
-                                         const struct server_side* server,
+static __always_inline void note_request(struct client_side* client, struct server_side* server,
                                          bool is_first_in_segment) {
     const bool may_follow_head =
         (server->flags & SERVER_MAYBE_BODILESS) && unpaid_responses(server, client) >= 0;
-    if (is_first_in_segment && (server_is_idle(server, client) || may_follow_head))
-        client->requests = server->responses; /* Some may have gone by unframed. */
-    else
+    if (is_first_in_segment && (server_is_idle(server, client) || may_follow_head)) {
+        /* Those that are due have gone by unframed, unless the client pipelines. */
+        server->flags |= unpaid_responses(server, client) < 0 ? SERVER_MAY_OWE : 0;
+        client->requests = server->responses;
+    } else {
         client->flags |= CLIENT_PIPELINED;
+    }
     client->requests++;
     client->turn_seq = server->next;
 }
@@ -181,8 +183,12 @@ static __always_inline int read_request_text(const struct segment* segment) {
 
     if (event >= HTTP_HEAD_ENDED)
         client->flags &= ~CLIENT_CHARGED;
-    if (event == HTTP_HEAD_ENDED)
+    if (event == HTTP_HEAD_ENDED) {
         http_begin_body(&client->framer);
+        /* Requests can hide in a body, and only their responses would show them. */
+        if (!http_is_between_requests(&client->framer))
+            segment->flow->server.flags &= ~SERVER_MAY_OWE;
+    }
     if (client->framer.state != HTTP_LOST)
         return event != HTTP_HEAD_ENDED || skip_body(&reader->payload, &client->framer)
                    ? LOOP_CONTINUE

@@ -20,15 +20,15 @@ TEST(Evasion, UrgentDataAndStaleAcknowledgementsDoNotPass) {
     EXPECT_EQ(gateway.send(opaque.packet(ack | urgent, "X")), passed);
 }
 
-TEST(Evasion, AServerThatNeverLooksIdleBuysOneBurst) {
+TEST(Evasion, AServerThatNeverLooksIdleBuysOnlyTheTurnsOfJoining) {
     Gateway gateway("");
     Connection connection = connect(gateway);
     gateway.apply(web_rule("limit = 2"));
     const std::string huge = "HTTP/1.1 200 OK\r\nContent-Length: 999999999\r\n\r\n";
     int turns = 0;
-    for (; turns < 9 && connection.say("HEAD / HT") == Outcome::reached_server; turns++)
+    for (; turns < 20 && connection.say("HEAD / HT") == Outcome::reached_server; turns++)
         connection.ask("TP/1.1\r\n\r\n", huge);
-    EXPECT_LE(turns, 4);
+    EXPECT_EQ(turns, 1 + 6 + 2);
 }
 
 TEST(Evasion, NumbersAheadOfBothEndsDoNotGetAFlowForgotten) {
@@ -38,11 +38,13 @@ TEST(Evasion, NumbersAheadOfBothEndsDoNotGetAFlowForgotten) {
     old.ask();
     Connection fresh = connect(gateway);
     fresh.ask(login);
-    for (Connection* connection : {&old, &fresh}) {
+    for (const auto& [connection, free_turns] : {std::pair(&old, 6), {&fresh, 0}}) {
         Connection ahead = *connection;
         ahead.server_next += 1000;
         ahead.say_at(5000, "x");
-        EXPECT_EQ(connection->ask(login), Outcome::answered);
+        for (int turn = 0; turn < free_turns; turn++)
+            connection->ask(login);
+        EXPECT_NE(connection->ask(login), Outcome::reached_server);
     }
 }
 
@@ -75,8 +77,8 @@ TEST(Gaps, AConnectionOutlivesItsRulesAbsenceAndOwesNothingForIt) {
         gateway.apply(meanwhile);
         for (int request = 0; request < 5; request++)
             connection.ask();
-        gateway.apply(web_rule("limit = 2"));
-        EXPECT_EQ(connection.ask(), Outcome::reached_server);
+        gateway.apply(web_rule("limit = 1"));
+        EXPECT_EQ(connection.ask(), Outcome::reached_server) << "weir joins it";
         EXPECT_EQ(connection.ask(), Outcome::reached_server);
         EXPECT_EQ(connection.ask(), Outcome::answered);
         gateway.wait(1min);
@@ -89,8 +91,8 @@ TEST(Gaps, AnUploadThatBeganDuringOneGoesOn) {
     connection.ask();
     gateway.apply("");
     connection.ask("PUT / HTTP/1.1\r\nContent-Length: 8\r\n\r\nhalf", "");
-    gateway.apply(web_rule("limit = 2"));
-    EXPECT_EQ(connection.ask("more"), Outcome::reached_server) << "its response is charged";
+    gateway.apply(web_rule("name = 'new'\nlimit = 1"));
+    EXPECT_EQ(connection.ask("more"), Outcome::reached_server);
     EXPECT_EQ(connection.ask(), Outcome::reached_server);
     EXPECT_EQ(connection.ask(), Outcome::answered);
 }

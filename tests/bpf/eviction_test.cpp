@@ -76,6 +76,17 @@ TEST(Eviction, BeforeTheResponsesChargesNoRequestTwice) {
     EXPECT_EQ(gateway.counts().counters.passed, 3);
 }
 
+TEST(Eviction, OfAPipelineThatGoesOnChargesNoRequestTwice) {
+    Gateway gateway(web_rule("limit = 99"), with_one_set_each());
+    Connection connection = connect(gateway);
+    connection.say(get + get + get);
+    connection.reply("");
+    fill_flows(gateway);
+    ask_through_probe(connection, get, ok + ok + ok + ok);
+    gateway.send(connection.packet(ack));
+    EXPECT_EQ(gateway.counts().counters.passed, 4);
+}
+
 TEST(Eviction, OfAHandshakeHidesNoRequest) {
     Gateway gateway(login_rule, with_one_set_each());
     const auto answer_syn = [&](Connection& connection) {

@@ -122,16 +122,6 @@ TEST(Flows, ThatEndedAreEvictedFirst) {
     EXPECT_EQ(gateway.outcome(weir_outcome_flow_evicted), 0);
 }
 
-TEST(OutOfSync, AConnectionOlderThanTheRuleIsPickedUpAndCountedExactly) {
-    Gateway gateway("");
-    Connection connection = connect(gateway);
-    connection.ask();
-    gateway.apply(web_rule("limit = 2"));
-    EXPECT_EQ(connection.ask(), Outcome::reached_server);
-    EXPECT_EQ(connection.ask(), Outcome::reached_server);
-    EXPECT_EQ(connection.ask(), Outcome::answered);
-}
-
 TEST(OutOfSync, RequestsHiddenFromTheFramerAreChargedWhenTheServerAnswers) {
     Gateway gateway(web_rule("limit = 5"));
     Connection connection = connect(gateway);
@@ -142,46 +132,40 @@ TEST(OutOfSync, RequestsHiddenFromTheFramerAreChargedWhenTheServerAnswers) {
     EXPECT_NE(connection.ask(), Outcome::reached_server);
 }
 
+const std::string head_request = "HEAD / HTTP/1.1\r\n\r\n";
+const std::string huge = "HTTP/1.1 200 OK\r\nContent-Length: 999999999\r\n\r\n";
+
 TEST(OutOfSync, ResponsesToHeadHideNothing) {
-    Gateway gateway("");
+    Gateway gateway(web_rule("limit = 99"));
     Connection connection = connect(gateway);
-    gateway.apply(web_rule("limit = 99"));
-    const std::string head = "HEAD / HTTP/1.1\r\n\r\n";
-    const std::string huge = "HTTP/1.1 200 OK\r\nContent-Length: 999999999\r\n\r\n";
-    connection.ask(head + head + head, huge + huge + huge);
-    EXPECT_EQ(gateway.counts().counters.passed, 3);
+    connection.ask("GET / HTTP/1.1\r\nContent-Length: 38\r\n\r\n" + head_request + head_request +
+                       head_request,
+                   ok + huge + huge + huge);
+    gateway.send(connection.packet(ack));
+    EXPECT_EQ(gateway.counts().counters.passed, 4);
 }
 
-TEST(OutOfSync, AHeadRequestDoesNotMakeTheNextLookPipelined) {
-    Gateway gateway("");
+TEST(Pipelines, KeepTrackOfAResponseToHeadWhileTheNextHeadIsHalfRead) {
+    Gateway gateway(login_rule);
     Connection connection = connect(gateway);
-    gateway.apply(web_rule("limit = 2"));
-    connection.ask("HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
-    EXPECT_EQ(connection.ask(), Outcome::reached_server);
-    EXPECT_EQ(connection.ask(), Outcome::answered);
+    connection.ask(head_request + login.substr(0, 30), huge);
+    connection.ask(login.substr(30));
+    connection.ask(login);
+    EXPECT_EQ(connection.ask(login), Outcome::answered);
 }
 
-TEST(OutOfSync, APickedUpClientPaysNoRuleThatItsRequestsDoNotMeet) {
-    Gateway gateway("");
-    std::vector<Connection> connections;
-    connections.reserve(3);
-    for (int each = 0; each < 3; each++)
-        connections.push_back(connect(gateway));
-    gateway.apply(web_rule("limit = 1\npaths = ['/login']") +
-                  web_rule("name = 'b'\nlimit = 9\nkey = ['cookie:sid']"));
-    const std::string rest = " HTTP/1.1\r\nCookie: sid=1\r\n\r\n";
-    const std::string request = "GET /" + rest;
-    connections[0].ask(request + request + request, ok + ok + ok);
-
-    connections[1].ask(request);
-    EXPECT_EQ(connections[1].say_at(9, request.substr(9)), Outcome::reached_server);
-    EXPECT_EQ(connections[1].ask(request), Outcome::reached_server);
-
-    connections[2].ask(request);
-    connections[2].say("GET /?" + std::string(1400, 'q') + rest.substr(0, 4));
-    EXPECT_EQ(connections[2].ask(rest.substr(4)), Outcome::reached_server);
-    EXPECT_EQ(gateway.counts().counters.passed, 0);
-    EXPECT_EQ(gateway.outcome(weir_outcome_key_missing), 0);
+TEST(Pipelines, AreNotChargedAgainAfterAResponseWasLostOnItsWayHere) {
+    Gateway gateway(web_rule("limit = 99"));
+    Connection connection = connect(gateway);
+    connection.say(get);
+    connection.server_next += 100;
+    for (int each = 0; each < 4; each++) {
+        connection.reply("more of a body");
+        connection.say(get);
+    }
+    connection.reply(ok + ok + ok + ok);
+    gateway.send(connection.packet(ack));
+    EXPECT_EQ(gateway.counts().counters.passed, 5);
 }
 
 TEST(Tunnels, AreFoundWhenTheirHeadComesLate) {
@@ -228,8 +212,8 @@ TEST(Flows, ThatOnlyLookClosedAreStillLimited) {
 
     reopened.reply("", fin | ack);
     reopened.server_next += 1000;
-    reopened.ask();
-    reopened.ask();
+    for (int request = 0; request < 3; request++)
+        reopened.ask();
     EXPECT_NE(reopened.ask(), Outcome::reached_server);
 }
 

@@ -265,6 +265,7 @@ TEST(Overrides, RequestsMadeUnderAnExemptionAreNeverCharged) {
     for (int request = 0; request < 9; request++)
         connection.ask();
     gateway.wait(1s);
+    EXPECT_EQ(connection.ask(), Outcome::reached_server) << "weir joins it again";
     EXPECT_EQ(connection.ask(), Outcome::reached_server);
     EXPECT_EQ(gateway.counts().counters.passed, 2);
 }

@@ -125,45 +125,6 @@ TEST(HalfClosing, LetsALostSegmentComeAfterItsFin) {
     EXPECT_EQ(connection.say(get), Outcome::probed);
 }
 
-TEST(PickingUp, IsNotPutOffByASyn) {
-    Gateway gateway(one_request);
-    Connection older(gateway);
-    older.say(get);
-    gateway.send(older.packet(syn));
-    older.reply(ok);
-    EXPECT_EQ(older.ask(), Outcome::answered);
-}
-
-TEST(PickingUp, DoesNotTakeTheRestOfAPipelinedUploadForRequests) {
-    Gateway gateway(login_rule);
-    const std::string body = login + login + login;
-    Connection older(gateway);
-    older.say(get + "POST / HTTP/1.1\r\nCookie: a");
-    older.reply(ok);
-    Connection unaware = older;
-    unaware.server_next -= static_cast<std::uint32_t>(ok.size());
-    const std::string rest =
-        "=b\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
-    EXPECT_EQ(unaware.say(rest), Outcome::reached_server);
-    older.client_next = unaware.client_next;
-    older.reply(ok);
-    for (const Outcome outcome :
-         {Outcome::reached_server, Outcome::reached_server, Outcome::answered})
-        EXPECT_EQ(older.ask(login), outcome);
-}
-
-TEST(PickingUp, IsPutOffByAClientThatAcknowledgesNothingOnlyTwice) {
-    Gateway gateway(login_rule);
-    Connection deaf(gateway);
-    Connection server = deaf;
-    int served = 0;
-    for (; served < 20 && deaf.say(login) == Outcome::reached_server; served++) {
-        server.client_next = deaf.client_next;
-        server.reply(ok);
-    }
-    EXPECT_EQ(served, 1 + 2 + 2);
-}
-
 TEST(ReusedPorts, AreNotTakenForRetransmissionsOfTheLastConnection) {
     Gateway gateway(one_request);
     // It began while the port had no rule.

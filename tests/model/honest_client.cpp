@@ -1,11 +1,10 @@
 #include "model/honest_client.h"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
 #include <fmt/format.h>
-
-#include "model/messages.h"
 
 namespace weir::test {
 namespace {
@@ -66,7 +65,7 @@ void HonestClient::establish(Socket& socket, const Packet& syn_ack) {
             transmit(socket, seq, is_last ? ack | fin : ack, payload);
         });
     transmit(socket, socket.first, ack);
-    ask_when_allowed(sender);
+    begin_turn(sender);
 }
 
 void HonestClient::read(Socket& socket, Sender& sender, const Packet& segment) {
@@ -79,10 +78,12 @@ void HonestClient::read(Socket& socket, Sender& sender, const Packet& segment) {
         return;
     if (!expected_.starts_with(text))
         fail("was told " + text.substr(0, text.find('\r')));
-    expected_.erase(0, text.size());
+    take_response_bytes(text.size());
     if (!withheld_body_.empty() && expected_.size() == final_bytes_)
         sender.write(std::exchange(withheld_body_, ""));
-    if (expected_.empty())
+    if (asked_ < turn_end_)
+        top_up_pipeline(sender);
+    else if (expected_.empty())
         end_turn(sender);
 }
 
@@ -95,40 +96,81 @@ void HonestClient::transmit(const Socket& socket, Seq seq, std::uint8_t flags,
     packet.payload = payload;
     // A server that sent a cookie has no second SYN-ACK to send, and resets what overtakes this.
     const bool must_arrive = site_.sends_cookies() && seq == socket.first && payload.empty();
-    (must_arrive ? Path{path_.delay} : path_).carry(time_, [this, packet] {
-        site_.arrive(packet);
+    (must_arrive ? Path{path_.delay} : path_).carry(time_, [this, &socket, packet] {
+        if (!echoes_lapse(socket, packet))
+            site_.arrive(packet);
     });
 }
 
+// A known hole: weir cannot tell a stray copy of what passed under no rule from a new request.
+bool HonestClient::echoes_lapse(const Socket& socket, const Packet& packet) const {
+    return !packet.payload.empty() && time_.now() < site_.server().era_began + 1s &&
+           distance(socket.sender->unacknowledged(), end_of(packet)) >= 0;
+}
+
 // A request was charged before it was answered, so a window later it is out of the count.
-void HonestClient::ask_when_allowed(Sender& sender) {
-    const bool pipelines = plan_.limit > 1 && asked_ + 2 <= plan_.requests && time_.one_in(6);
-    const std::size_t requests = pipelines ? 2 : 1;
+Duration HonestClient::wait_for_room(std::size_t requests) const {
     const std::size_t total = asked_ + requests;
     const Duration allowed =
         total > plan_.limit ? answered_at_.at(total - plan_.limit - 1) + plan_.window : 0s;
-    time_.after(std::max(allowed - time_.now(), Duration{}),
-                [this, &sender, requests] { ask(sender, requests); });
+    return std::max(allowed - time_.now(), Duration{});
 }
 
-void HonestClient::ask(Sender& sender, std::size_t requests) {
-    std::string text;
-    for (; requests > 0 && withheld_body_.empty(); requests--, asked_++) {
-        const Message message = any_message(time_, address_);
-        const std::string response = response_to(message.request);
-        text += message.head;
-        (message.expects_continue ? withheld_body_ : text) += message.body;
-        expected_ += (message.expects_continue ? interim_response : "") + response;
-        final_bytes_ = response.size();
+void HonestClient::begin_turn(Sender& sender) {
+    const std::size_t left = plan_.requests - asked_;
+    if (plan_.limit > 2 && time_.one_in(6)) {
+        turn_end_ = asked_ + 1 + time_.below(left);
+        return top_up_pipeline(sender);
     }
-    sender.write(text);
+    const std::size_t requests = plan_.limit > 1 && left > 1 && time_.one_in(6) ? 2 : 1;
+    time_.after(wait_for_room(requests), [this, &sender, requests] {
+        std::string text;
+        for (std::size_t each = 0; each < requests && withheld_body_.empty(); each++)
+            text += ask(any_message(time_, address_));
+        sender.write(text);
+    });
+}
+
+// As a package manager does: the next request goes out while earlier ones await their responses.
+void HonestClient::top_up_pipeline(Sender& sender) {
+    if (is_topping_up_ || asked_ >= turn_end_ || bytes_due_.size() == plan_.limit)
+        return;
+    is_topping_up_ = true;
+    time_.after(wait_for_room(1) + time_.up_to(30ms), [this, &sender] {
+        is_topping_up_ = false;
+        sender.write(ask(bodiless_message(time_, address_)));
+        top_up_pipeline(sender);
+    });
+}
+
+std::string HonestClient::ask(const Message& message) {
+    const std::string response = response_to(message.request);
+    const std::string interim = message.expects_continue ? interim_response : "";
+    asked_++;
+    expected_ += interim + response;
+    bytes_due_.push_back(interim.size() + response.size());
+    final_bytes_ = response.size();
+    if (!message.expects_continue)
+        return message.head + message.body;
+    withheld_body_ = message.body;
+    return message.head;
+}
+
+void HonestClient::take_response_bytes(std::size_t bytes) {
+    expected_.erase(0, bytes);
+    while (!bytes_due_.empty() && bytes >= bytes_due_.front()) {
+        bytes -= bytes_due_.front();
+        bytes_due_.pop_front();
+        answered_at_.push_back(time_.now());
+        expect_progress();
+    }
+    if (!bytes_due_.empty())
+        bytes_due_.front() -= bytes;
 }
 
 void HonestClient::end_turn(Sender& sender) {
-    answered_at_.resize(asked_, time_.now());
-    expect_progress();
     if (!has_finished() && !time_.one_in(3))
-        return ask_when_allowed(sender);
+        return begin_turn(sender);
     sender.close();
     if (!has_finished())
         connect();

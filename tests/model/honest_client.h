@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "model/messages.h"
 #include "model/path.h"
 #include "model/receive_queue.h"
 #include "model/sender.h"
@@ -43,8 +44,13 @@ class HonestClient {
     void read(Socket& socket, Sender& sender, const Packet& segment);
     void transmit(const Socket& socket, Seq seq, std::uint8_t flags,
                   const std::string& payload = "");
-    void ask_when_allowed(Sender& sender);
-    void ask(Sender& sender, std::size_t requests);
+    [[nodiscard]] bool echoes_lapse(const Socket& socket, const Packet& packet) const;
+    [[nodiscard]] Duration wait_for_room(std::size_t requests) const;
+    void begin_turn(Sender& sender);
+    void top_up_pipeline(Sender& sender);
+    /// Awaits the message's response, and returns what is to be sent now.
+    std::string ask(const Message& message);
+    void take_response_bytes(std::size_t bytes);
     void end_turn(Sender& sender);
     void expect_progress();
     [[noreturn]] void fail(const std::string& what) const;
@@ -57,7 +63,10 @@ class HonestClient {
     std::deque<Socket> sockets_; ///< The last is in use.
     std::deque<Duration> answered_at_;
     std::size_t asked_ = 0;
+    std::size_t turn_end_ = 0; ///< The pipeline is topped up until this many have been asked.
+    bool is_topping_up_ = false;
     std::string expected_;
+    std::deque<std::size_t> bytes_due_; ///< Of each response in `expected_`.
     std::string withheld_body_;
     std::size_t final_bytes_ = 0; ///< What is still expected when the withheld body is due.
 };

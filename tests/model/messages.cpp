@@ -25,15 +25,8 @@ std::string chunks(Random& random, const std::string& cookie) {
     return body + random.pick({"0\r\n\r\n", "0\r\nDigest: 1\r\n\r\n"});
 }
 
-} // namespace
-
-std::string short_request(const std::string& path, const std::string& cookie) {
-    return fmt::format("GET {} HTTP/1.1\r\nCookie: sid={}\r\n\r\n", path, cookie);
-}
-
-Message any_message(Random& random, const std::string& cookie) {
-    Message message{{random.pick({"GET", "GET", "HEAD", "POST", "POST"}),
-                     random.pick({"/login", "/login", "/", "/feed", "/large"}), cookie}};
+Message message_with(const std::string& method, Random& random, const std::string& cookie) {
+    Message message{{method, random.pick({"/login", "/login", "/", "/feed", "/large"}), cookie}};
     const std::string padding(random.one_in(3) ? random.below(6000) : 1, 'p');
     message.head = fmt::format("{} {} HTTP/1.1\r\nHost: a.test\r\nCookie: pad={}; sid={}\r\n",
                                message.request.method, message.request.path, padding, cookie);
@@ -47,6 +40,20 @@ Message any_message(Random& random, const std::string& cookie) {
     }
     message.head += "\r\n";
     return message;
+}
+
+} // namespace
+
+std::string short_request(const std::string& path, const std::string& cookie) {
+    return fmt::format("GET {} HTTP/1.1\r\nCookie: sid={}\r\n\r\n", path, cookie);
+}
+
+Message any_message(Random& random, const std::string& cookie) {
+    return message_with(random.pick({"GET", "GET", "HEAD", "POST", "POST"}), random, cookie);
+}
+
+Message bodiless_message(Random& random, const std::string& cookie) {
+    return message_with(random.pick({"GET", "GET", "HEAD"}), random, cookie);
 }
 
 } // namespace weir::test

@@ -20,5 +20,6 @@ std::string short_request(const std::string& path, const std::string& cookie);
 
 /// A valid request. Its head may fill several segments, and its body reads like more requests.
 Message any_message(Random& random, const std::string& cookie);
+Message bodiless_message(Random& random, const std::string& cookie);
 
 } // namespace weir::test

@@ -123,13 +123,12 @@ TEST(Model, AnHonestClientIsNeverRefusedAndIsCountedOnce) {
     Tally tally;
     for_each_seed(30, [&](unsigned seed, bool is_traced) {
         World world(seed, is_traced);
-        const HonestClient::Plan plan{30, 1 + world.time.below(4), 500ms};
+        const std::size_t limit = 1 + world.time.below(world.time.one_in(3) ? 10 : 4);
+        const HonestClient::Plan plan{20 + 4 * limit, limit, 500ms};
         const std::size_t rules = world.time.one_in(3) ? 1 : kinds.size();
         // Where it has evicted flows, weir takes a connection older than its rule for one of them,
         // and the rest of an upload for requests.
         const bool lapse = !world.has_small_tables() && world.time.one_in(2);
-        // The request that passed as weir joined a connection is charged after its response.
-        const std::size_t spare = lapse ? 1 : 0;
         std::array<std::uint64_t, kinds.size()> met{};
         world.site.server().log = [&](const Served& served) {
             for (std::size_t index = 0; index < rules; index++)
@@ -139,7 +138,7 @@ TEST(Model, AnHonestClientIsNeverRefusedAndIsCountedOnce) {
             [&](const std::string& era, const std::string& lines) {
                 std::string text;
                 for (std::size_t index = 0; index < rules; index++)
-                    text += rule_of(kinds.at(index), era, plan.limit + spare, plan.window, lines);
+                    text += rule_of(kinds.at(index), era, limit, plan.window, lines);
                 return text;
             },
             lapse);

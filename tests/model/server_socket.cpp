@@ -7,10 +7,10 @@ constexpr Duration ack_delay = 40ms;
 constexpr Duration challenge_interval = 500ms; // tcp_invalid_ratelimit
 constexpr std::int32_t oldest_ack = 65535;
 
-/// weir joins at the first response, and may let two doubtful turns go by. If a request is half
+/// weir joins at the first response, and may let six doubtful turns go by. If a request is half
 /// sent then, it takes two responses that weir cannot account for to show that it joined at the
 /// wrong place.
-constexpr int turns_to_join = 5;
+constexpr int turns_to_join = 9;
 
 } // namespace
 

@@ -27,7 +27,7 @@ struct ServerHost {
     std::function<void(const Packet&)> transmit;
     std::function<void(const Served&)> log{};
     /// The test moves it on when a rule begins. A connection enters an era by its SYN, or after
-    /// five turns of request and response in it, and what is sent after that bears its stamp.
+    /// nine turns of request and response in it, and what is sent after that bears its stamp.
     std::uint16_t era = 1;
     Duration era_began = -1s;
     Duration sent_at{}; ///< When the packet that is being received passed weir.
