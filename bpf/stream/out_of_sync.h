@@ -73,13 +73,15 @@ __noinline int look_for_sync(struct xdp_md* xdp, const struct arrival* arrival,
     if (!begins_turn(flow) || !((client->flags & CLIENT_PICKED_UP) || is_proxy(&arrival->match)))
         return 0;
     const bool is_ahead = after(client->next, flow->server.acked);
-    const bool has_heard_server = after(arrival->packet.ack, client->turn_seq);
+    /* What weir could not read of the server's may have ended in a 100 Continue. */
+    const bool follows_response =
+        after(arrival->packet.ack, client->turn_seq) && flow->server.framer.state != HTTP_LOST;
     const bool begins_request = arrival->packet.seq == flow->server.acked &&
                                 starts_with_request_line(xdp, reader, &arrival->packet);
     client->turn_seq = flow->server.next;
     /* It may be the rest of a request that was pipelined, or answered before its end. */
     const bool is_unlikely = is_ahead || !begins_request;
-    if (is_joined && (is_unlikely || !has_heard_server) &&
+    if (is_joined && (is_unlikely || !follows_response) &&
         client->doubtful_turns < (is_unlikely ? MAX_UNLIKELY_TURNS : MAX_DOUBTFUL_TURNS)) {
         client->doubtful_turns++;
         return 0;

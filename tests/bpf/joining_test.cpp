@@ -148,6 +148,14 @@ TEST(Joining, DoesNotTakeAnUploadThatWasAnsweredEarlyForRequests) {
     EXPECT_EQ(gateway.counts().counters.passed, 0);
 }
 
+TEST(Joining, OnTheTailOfAResponseDoesNotTakeAnAwaitedBodyForRequests) {
+    Gateway gateway(login_rule);
+    Connection older(gateway);
+    older.ask(upload, "the end of a page, then HTTP/1.1 100 Continue\r\n\r\n");
+    EXPECT_EQ(older.ask(login + login + login + login + login), Outcome::reached_server);
+    expect_whole_budget(older, login);
+}
+
 TEST(Joining, WaitsForTheHoleInAPipelineToBeFilled) {
     Gateway gateway(login_rule);
     Connection older(gateway);

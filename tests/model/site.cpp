@@ -84,6 +84,8 @@ void Site::pass_to_server(const Bytes& frame) {
 }
 
 void Site::leave(const Packet& packet) {
+    if (time_.percent(options_.to_server.loss))
+        return trace("server, lost", packet);
     trace("server", packet);
     set_clock();
     const std::uint32_t verdict = gateway_.sandbox().leave(frame_of(packet));

@@ -19,7 +19,7 @@ namespace weir::test {
 class Site {
   public:
     struct Options {
-        Path to_server{}; ///< From weir.
+        Path to_server{}; ///< From weir. Replies are lost as often, but keep their order.
         std::size_t cookie_percent = 0;
         bool is_traced = false;
     };
