@@ -37,7 +37,6 @@ enum server_flag {
     SERVER_TUNNEL = 1 << 4, /* It accepted an upgrade or a CONNECT, or never spoke HTTP. */
     SERVER_AWAITED =
         1 << 5, /* A request has claims in awaited_responses, or had when it was cut off. */
-    SERVER_MAY_OWE = 1 << 6, /* Responses beyond `requests`, since weir joined or lost count. */
 };
 
 struct server_side {
@@ -47,7 +46,11 @@ struct server_side {
     __u32 client_acked; /* What the client has. */
     __u16 responses;
     __u8 flags;
+    __u8 may_owe; /* Responses to requests that weir has missed, or has lost count of. */
 };
+
+/* What `may_owe` is when weir joins a connection. */
+#define DEEPEST_PIPELINE 255
 
 /* Whether the connection was meant for the responder, and got there. */
 enum flow_redirect { REDIRECT_NONE, REDIRECT_MISSED, REDIRECT_DONE };

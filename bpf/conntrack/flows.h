@@ -146,7 +146,7 @@ static __always_inline void start_flow(struct flow* flow, const struct flow_orig
     flow->copies_end = flow->uncopied_end = origin->client_next;
     flow->server.next = flow->client.turn_seq = flow->server.client_acked = origin->server_next;
     flow->client.flags = origin->event == ON_HANDSHAKE ? 0 : CLIENT_PICKED_UP;
-    flow->server.flags = origin->event == ON_HANDSHAKE ? 0 : SERVER_MAY_OWE;
+    flow->server.may_owe = origin->event == ON_HANDSHAKE ? 0 : DEEPEST_PIPELINE;
     flow->server.framer.state = HTTP_RESPONSE_START;
     flow->server.framer.flags = HTTP_IS_RESPONSE;
     flow->seen_s = weir_coarse(now_ns);

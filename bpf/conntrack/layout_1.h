@@ -75,7 +75,7 @@ static __always_inline void convert_layout_1_flow(struct flow* flow,
         old->fate == LAYOUT_1_OPEN &&
         (old->client.mode == LAYOUT_1_OUT_OF_SYNC || (old->client.flags & CLIENT_PARTIAL_HEAD));
     flow->client.flags |= is_joined ? CLIENT_PICKED_UP : 0;
-    flow->server.flags |= is_joined ? SERVER_MAY_OWE : 0;
+    flow->server.may_owe = is_joined ? DEEPEST_PIPELINE : 0;
     flow_transition(&flow->state, is_joined ? ON_PICK_UP : ON_HANDSHAKE);
     if (old->fate != LAYOUT_1_OPEN)
         flow_transition(&flow->state, old->fate == LAYOUT_1_ANSWERED ? ON_ANSWER_SENT : ON_ABORT);

@@ -123,7 +123,7 @@ static __always_inline void catch_up_with_server(struct flow* flow, __u32 server
         client->flags = (client->flags & ~CLIENT_CHARGED) | CLIENT_PICKED_UP;
     }
     release_buffers(flow);
-    flow->server.flags |= SERVER_MAY_OWE;
+    flow->server.may_owe = DEEPEST_PIPELINE;
     flow_transition(&flow->state, ON_BYTES_MISSED);
 }
 

@@ -37,16 +37,16 @@ static long late_charge_step(__u64 step, const struct segment* segment) {
 static __always_inline void charge_unpaid_responses(struct segment* segment) {
     struct flow* flow = segment->flow;
     struct client_side* client = &flow->client;
-    const int unpaid = unpaid_responses(&flow->server, client);
+    int unpaid = unpaid_responses(&flow->server, client);
     if (likely(unpaid <= 0))
         return;
-    if (flow->server.flags & SERVER_MAY_OWE) {
-        client->requests += unpaid;
-        return;
-    }
+    const __u8 owed = min_u64(unpaid, flow->server.may_owe);
+    flow->server.may_owe -= owed;
+    client->requests += owed;
+    unpaid -= owed;
     if (flow->state.phase == FLOW_FRAMED) {
         /* One may be an error to half a head. */
-        if (unpaid == 1)
+        if (unpaid <= 1)
             return;
         lose_sync(client, &flow->server);
         flow_transition(&flow->state, ON_SYNC_LOST);

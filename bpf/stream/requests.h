@@ -86,7 +86,9 @@ static __always_inline void note_request(struct client_side* client, struct serv
         (server->flags & SERVER_MAYBE_BODILESS) && unpaid_responses(server, client) >= 0;
     if (is_first_in_segment && (server_is_idle(server, client) || may_follow_head)) {
         /* Those that are due have gone by unframed, unless the client pipelines. */
-        server->flags |= unpaid_responses(server, client) < 0 ? SERVER_MAY_OWE : 0;
+        const int due = -unpaid_responses(server, client);
+        if (unlikely(due > 0))
+            server->may_owe = min_u64(server->may_owe + due, DEEPEST_PIPELINE);
         client->requests = server->responses;
     } else {
         client->flags |= CLIENT_PIPELINED;
@@ -141,6 +143,11 @@ static __always_inline int take_event(const struct segment* segment, enum http_e
     struct client_side* client = &scratch->reader.client;
     const enum visibility whole = scratch->reader.parses_heads ? VISIBLE_HEAD : VISIBLE_ADDRESS;
     if (event == HTTP_FIRST_LINE) {
+        /* The method of the request that is being answered is forgotten here. */
+        const struct server_side* server = &segment->flow->server;
+        if (unlikely(unpaid_responses(server, client) < 0) && !(client->flags & CLIENT_CHARGED) &&
+            !server_is_idle(server, client))
+            client->flags |= CLIENT_PIPELINED;
         client->flags &= ~(CLIENT_ASKED_HEAD | CLIENT_ASKED_CONNECT | CLIENT_PICKED_UP);
         client->flags |=
             CLIENT_SPOKE_HTTP | (client->framer.flags & (HTTP_IS_HEAD | HTTP_IS_CONNECT));
@@ -187,7 +194,7 @@ static __always_inline int read_request_text(const struct segment* segment) {
         http_begin_body(&client->framer);
         /* Requests can hide in a body, and only their responses would show them. */
         if (!http_is_between_requests(&client->framer))
-            segment->flow->server.flags &= ~SERVER_MAY_OWE;
+            segment->flow->server.may_owe = 0;
     }
     if (client->framer.state != HTTP_LOST)
         return event != HTTP_HEAD_ENDED || skip_body(&reader->payload, &client->framer)

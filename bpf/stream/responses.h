@@ -29,7 +29,7 @@ struct response_loop {
 
 /* Whether the flow's last request is the one being answered. */
 static __always_inline bool knows_method(const struct flow* flow) {
-    return flow->state.phase == FLOW_FRAMED && !http_in_head(&flow->client.framer) &&
+    return flow->state.phase == FLOW_FRAMED &&
            !(flow->client.flags & (CLIENT_PIPELINED | CLIENT_PICKED_UP));
 }
 

@@ -145,13 +145,31 @@ TEST(OutOfSync, ResponsesToHeadHideNothing) {
     EXPECT_EQ(gateway.counts().counters.passed, 4);
 }
 
+const std::string hides_three = "GET / HTTP/1.1\r\nContent-Length: 96\r\n\r\n" + get + get + get;
+
 TEST(Pipelines, KeepTrackOfAResponseToHeadWhileTheNextHeadIsHalfRead) {
-    Gateway gateway(login_rule);
+    Gateway gateway(web_rule("limit = 99\npaths = ['/']"));
     Connection connection = connect(gateway);
-    connection.ask(head_request + login.substr(0, 30), huge);
-    connection.ask(login.substr(30));
-    connection.ask(login);
-    EXPECT_EQ(connection.ask(login), Outcome::answered);
+    connection.ask(head_request + hides_three.substr(0, 20), huge);
+    connection.ask(hides_three.substr(20), ok + ok + ok + ok);
+    gateway.send(connection.packet(ack));
+    EXPECT_EQ(gateway.counts().counters.passed, 5);
+}
+
+TEST(Pipelines, GetNoAnswerAtTheEndOfABodyThatLastsUntilTheClose) {
+    Gateway gateway(web_rule("limit = 1\npaths = ['/']"));
+    Connection connection = connect(gateway);
+    connection.ask(get + get.substr(0, 20), "HTTP/1.1 200 OK\r\n\r\nthe start");
+    EXPECT_EQ(connection.say(get.substr(20)), Outcome::reset);
+}
+
+TEST(Pipelines, HideNothingBehindAResponseThatCannotBeFramed) {
+    Gateway gateway(web_rule("limit = 99"));
+    Connection connection = connect(gateway);
+    connection.ask(head_request + hides_three, "HTTP/1.1 200 OK\r\n\r\n");
+    connection.ask(get, ok + ok + ok + ok + ok);
+    gateway.send(connection.packet(ack));
+    EXPECT_EQ(gateway.counts().counters.passed, 6);
 }
 
 TEST(Pipelines, AreNotChargedAgainAfterAResponseWasLostOnItsWayHere) {

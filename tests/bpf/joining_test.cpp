@@ -132,6 +132,16 @@ TEST(Joining, StillFindsRequestsThatHideInALaterBody) {
     EXPECT_EQ(gateway.counts().counters.passed, 3);
 }
 
+TEST(Joining, LetsNoMoreResponsesGoThanTheDeepestPipelineHolds) {
+    Gateway gateway(web_rule("limit = 99"));
+    Connection older(gateway);
+    older.say(get);
+    for (int each = 0; each < 255 + 7; each++)
+        older.reply(ok);
+    gateway.send(older.packet(ack));
+    EXPECT_EQ(gateway.outcome(weir_outcome_charged_late), 7);
+}
+
 TEST(Joining, AfterAResponseToHeadDoesNotTakeTheNextRequestForPipelined) {
     Gateway gateway(two_requests);
     Connection older(gateway);

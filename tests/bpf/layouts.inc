@@ -72,7 +72,7 @@ challenged_syns 0x786a6f9bab19d31c
   key: 4
   value: 262144
     entries at 0: 4[65536]
-contexts 0x7c8a8b267b8ec75d
+contexts 0xb7158fa8b0b78eda
   percpu_array, flags 0x0
   key: 4
   value: 9312
@@ -321,6 +321,7 @@ contexts 0x7c8a8b267b8ec75d
         client_acked at 32: 4
         responses at 36: 2
         flags at 38: 1
+        may_owe at 39: 1
       payload at 40: 1072
         flow_hash at 0: 8
         seq at 8: 4
@@ -542,7 +543,7 @@ flow_set_locks 0x6f97e212a42ea1bd
   array, flags 0x0
   key: 4
   value: 8
-flows 0xecd705309d851d89
+flows 0x89404fd61182b2a6
   array, flags 0x400
   key: 4
   value: 1024
@@ -576,6 +577,7 @@ flows 0xecd705309d851d89
         client_acked at 32: 4
         responses at 36: 2
         flags at 38: 1
+        may_owe at 39: 1
       refused_until_ns at 96: 8
       copies_end at 104: 4
       uncopied_end at 108: 4
@@ -791,7 +793,7 @@ port_activity 0x8578f4ced70d2979
     is_tunnelled at 29: 1
     leaving at 30: 1
     has_accepted at 31: 1
-previous_flows 0xecd705309d851d89
+previous_flows 0x89404fd61182b2a6
   array, flags 0x400
   key: 4
   value: 1024
@@ -825,6 +827,7 @@ previous_flows 0xecd705309d851d89
         client_acked at 32: 4
         responses at 36: 2
         flags at 38: 1
+        may_owe at 39: 1
       refused_until_ns at 96: 8
       copies_end at 104: 4
       uncopied_end at 108: 4

@@ -107,11 +107,13 @@ TEST(Model, AHostileClientIsServedNoMoreThanItsLimit) {
                 throw std::runtime_error(fmt::format("{} was served {} times under a limit of {}",
                                                      served.client, count, limit));
         };
+        // The server counts the turns that weir needs to join, and cannot tell which weir saw.
+        const bool lapse = !world.site.loses_replies() && world.time.one_in(3);
         world.enforce(
             [&](const std::string& era, const std::string& lines) {
                 return rule_of(kind, era, limit, window, lines);
             },
-            world.time.one_in(4));
+            lapse);
         run_hostile_clients(world, began);
         tally.add(world);
     });

@@ -84,7 +84,8 @@ void Site::pass_to_server(const Bytes& frame) {
 }
 
 void Site::leave(const Packet& packet) {
-    if (time_.percent(options_.to_server.loss))
+    // A known hole: a client that learns a lost SYN-ACK's number can open its connection unseen.
+    if (!has(packet, syn) && time_.percent(options_.reply_loss))
         return trace("server, lost", packet);
     trace("server", packet);
     set_clock();

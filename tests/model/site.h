@@ -19,7 +19,8 @@ namespace weir::test {
 class Site {
   public:
     struct Options {
-        Path to_server{}; ///< From weir. Replies are lost as often, but keep their order.
+        Path to_server{};           ///< From weir.
+        std::size_t reply_loss = 0; ///< On the way to weir, in percent.
         std::size_t cookie_percent = 0;
         bool is_traced = false;
     };
@@ -33,6 +34,7 @@ class Site {
     void trace(const std::string& line) const;
 
     [[nodiscard]] bool sends_cookies() const { return options_.cookie_percent != 0; }
+    [[nodiscard]] bool loses_replies() const { return options_.reply_loss != 0; }
     ServerHost& server() { return server_; }
     /// Packets that weir dropped or changed, either way.
     [[nodiscard]] std::size_t interferences() const { return interferences_; }

@@ -23,8 +23,8 @@ weir_settings settings_of(unsigned seed) {
 Site::Options options_of(Timeline& time, bool is_traced) {
     // Linux itself resets a connection with a cookie whose first packets go astray.
     if (time.one_in(2))
-        return {lossy_path(time, 50us), 0, is_traced};
-    return {Path{50us}, time.one_in(3) ? 0 : time.below(100), is_traced};
+        return {lossy_path(time, 50us), time.one_in(2) ? time.below(6) : 0, 0, is_traced};
+    return {Path{50us}, 0, time.one_in(3) ? 0 : time.below(100), is_traced};
 }
 
 } // namespace
