@@ -11,7 +11,7 @@ namespace {
 
 const std::string two_requests = web_rule("limit = 2");
 const std::string no_web_rule = udp_rule("limit = 1");
-const std::string upload =
+const std::string upload_head =
     "PUT / HTTP/1.1\r\nContent-Length: " + std::to_string(5 * login.size()) + "\r\n\r\n";
 
 void expect_whole_budget(Connection& connection, const std::string& request = get) {
@@ -152,7 +152,7 @@ TEST(Joining, AfterAResponseToHeadDoesNotTakeTheNextRequestForPipelined) {
 TEST(Joining, DoesNotTakeAnUploadThatWasAnsweredEarlyForRequests) {
     Gateway gateway(login_rule);
     Connection older(gateway);
-    older.ask(upload);
+    older.ask(upload_head);
     EXPECT_EQ(older.say("\r\n\r\n{}" + (login + login + login + login + login).substr(6)),
               Outcome::reached_server);
     EXPECT_EQ(gateway.counts().counters.passed, 0);
@@ -161,7 +161,7 @@ TEST(Joining, DoesNotTakeAnUploadThatWasAnsweredEarlyForRequests) {
 TEST(Joining, OnTheTailOfAResponseDoesNotTakeAnAwaitedBodyForRequests) {
     Gateway gateway(login_rule);
     Connection older(gateway);
-    older.ask(upload, "the end of a page, then HTTP/1.1 100 Continue\r\n\r\n");
+    older.ask(upload_head, "the end of a page, then HTTP/1.1 100 Continue\r\n\r\n");
     EXPECT_EQ(older.ask(login + login + login + login + login), Outcome::reached_server);
     expect_whole_budget(older, login);
 }
@@ -193,7 +193,7 @@ Connection after_lapse(Gateway& gateway) {
 TEST(Joining, AfterALapseRemembersWhatWaitsBehindAHole) {
     Gateway gateway(login_rule);
     Connection connection = after_lapse(gateway);
-    connection.say(upload);
+    connection.say(upload_head);
     connection.say_at(static_cast<std::int64_t>(4 * login.size()), login);
     connection.reply(ok);
     EXPECT_EQ(connection.say(login + login + login + login), Outcome::reached_server);
@@ -202,7 +202,7 @@ TEST(Joining, AfterALapseRemembersWhatWaitsBehindAHole) {
 TEST(Joining, AfterALapseKnowsWhichResponsesTheClientHadAlready) {
     Gateway gateway(login_rule);
     Connection connection = after_lapse(gateway);
-    connection.say(upload);
+    connection.say(upload_head);
     connection.reply("");
     Connection unaware = connection;
     connection.reply(ok);
@@ -217,7 +217,7 @@ TEST(Joining, DoesNotResumeAHandshakeWhoseUploadBeganInALapse) {
     connection.reply("", syn | ack);
     connection.server_next++;
     gateway.apply(no_web_rule);
-    connection.ask(upload, "HTTP/1.1 100 Continue\r\n\r\n");
+    connection.ask(upload_head, "HTTP/1.1 100 Continue\r\n\r\n");
     gateway.apply(login_rule);
     const std::string body = login + login + login + login + login;
     EXPECT_EQ(connection.say(body), Outcome::probed);
