@@ -291,6 +291,32 @@ TEST_F(Token, OfZeroMatchesNoEmptyEntry) {
     expect_result(run_ingress(gateway, with_token), {tc_passed, with_token});
 }
 
+TEST(Tc, GivesEachOfAThousandQueuedPacketsItsOwnReply) {
+    struct Queued {
+        std::chrono::steady_clock::time_point since;
+        Bytes with_token;
+        Bytes reply;
+    };
+    Gateway gateway(generic_mode + web_rule("limit = 1"), 10'000);
+    std::vector<Connection> connections;
+    std::generate_n(std::back_inserter(connections), 1000, [&] { return connect(gateway); });
+    served(gateway, {});
+
+    std::vector<Queued> queue;
+    for (const Connection& connection : connections) {
+        const auto since = std::chrono::steady_clock::now();
+        ASSERT_EQ(gateway.send(connection.packet(ack, get)), passed);
+        queue.push_back({since, gateway.output(),
+                         frame_to_client(connection, {last, get.size(), unavailable})});
+    }
+    // Tokens expire by the real clock, so a machine that stalls here may rightly lose the oldest.
+    const auto oldest_kept = std::min(std::chrono::steady_clock::now() - 1s, queue.back().since);
+    for (const Queued& queued : queue)
+        if (queued.since >= oldest_kept)
+            expect_result(run_ingress(gateway, queued.with_token),
+                          {tc_redirected, queued.reply, reply_mark});
+}
+
 TEST(Tc, LeavesOrdinaryPacketsAloneInBothDirections) {
     Gateway gateway(generic_mode + web_rule("limit = 1") + udp_rule("name = 'dns'\nlimit = 1"));
     Bytes arp = frame_of({});
