@@ -97,6 +97,8 @@ def test_no_answer_lands_in_a_response_in_flight(either_mode):
 
 def test_mptcp_falls_back_to_a_connection_that_can_be_closed(either_mode):
     site = either_mode
+    for node in site.client, site.gateway:
+        node.sysctl("mptcp/enabled", 1)  # Some kernels start a namespace with it off.
     listener = site.gateway.socket(socket.AF_INET, socket.SOCK_STREAM, IPPROTO_MPTCP)
     listener.bind((SERVER, 8000))
     listener.listen()
