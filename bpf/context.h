@@ -11,6 +11,7 @@
 #include "base/kernel.h"
 #include "limiter/drop.h"
 #include "policy/evaluator.h"
+#include "policy/frame_head.h"
 #include "policy/request_rules.h"
 #include "reply/action.h"
 #include "reply/compose.h"
@@ -27,6 +28,7 @@ struct context {
     __u64 swept_tick;             /* policy/sweep.h. It outlasts the packet. */
     struct arrival arrival;       /* pipeline.h. At tc, only its packet is filled in. */
     struct request_query query;   /* tcp.h: room for a question and its verdict. */
+    struct frame_head frame_head; /* tcp.h: room for an intercepted request. */
     struct reply_action action;   /* tcp.h: room for a result. */
     struct composer composer;     /* reply/ */
     struct response_reader response_reader; /* stream/responses.h */

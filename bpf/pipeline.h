@@ -23,6 +23,7 @@
 #include "policy/match.h"
 #include "policy/peek.h"
 #include "policy/port_activity.h"
+#include "policy/recent_refusals.h"
 #include "stream/arrival.h"
 #include "stream/from_client.h"
 #include "tcp.h"
@@ -55,7 +56,8 @@ static __always_inline int pass_uncounted(struct context* context, enum weir_out
 
 /*
  * A reported port's requests rules count no packet. Its flag stays only on a SYN whose client is
- * over one of them. `verdict` is room for one.
+ * over one of them, or would be on its way to a ban if its requests were not cross-site. `verdict`
+ * is room for one.
  */
 __noinline int leave_requests_to_reports(struct arrival* arrival,
                                          const struct weir_ruleset* ruleset,
@@ -64,9 +66,13 @@ __noinline int leave_requests_to_reports(struct arrival* arrival,
     if (!arrival || !ruleset || !evaluator || !verdict)
         return 0;
     const struct peek peek = {arrival_time(arrival), MAX_TICK_NS};
+    struct weir_mask banning;
     if (opens && find_spent_rule(evaluator, ruleset, &arrival->match,
                                  &ruleset->limiting_requests_by_address, &peek, verdict))
         arrival->spent_rule = verdict->rule;
+    else if (opens && intersect(&banning, &arrival->match.rules, &ruleset->banning_requests) &&
+             is_hammering_cross_site(&arrival->match.client.address, peek.now_ns))
+        arrival->spent_rule = take_first_rule(&banning);
     else
         arrival->port_flags &= ~WEIR_PORT_REPORTED;
     subtract(&arrival->match.rules, &ruleset->by_count[WEIR_REQUESTS]);
@@ -134,8 +140,8 @@ static __always_inline int apply_rules(struct context* context, const struct wei
 
     const bool opens_reported =
         (port->flags & WEIR_PORT_REPORTED) && !lacks_header && is_syn(packet);
-    if (opens_reported)
-        note_connection_to(packet->destination_port);
+    if (port->flags & WEIR_PORT_REPORTED)
+        note_packet_to(packet->destination_port, opens_reported);
     match_client(match, ruleset, live, &packet->source, packet->family);
     if (match->client.flags & WEIR_ALLOWED)
         return pass_uncounted(context, weir_outcome_allowed, lacks_header);

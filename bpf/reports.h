@@ -10,12 +10,12 @@
 #include "conntrack/awaited_responses.h"
 #include "http/head_parser.h"
 #include "http/parsed_head.h"
-#include "http/text.h"
-#include "parse/frame_bytes.h"
 #include "policy/claims.h"
 #include "policy/evaluator.h"
+#include "policy/frame_head.h"
 #include "policy/match.h"
 #include "policy/networks.h"
+#include "policy/peek.h"
 #include "policy/port_activity.h"
 #include "policy/proxies.h"
 #include "policy/request_rules.h"
@@ -25,6 +25,7 @@
 
 /* On Linux 6.1 a packet can interrupt a report, and under full preemption so can another report. */
 #define REPORT_CONTEXTS (ADDRESS_CACHES - 1)
+#define STATUS_TOO_EARLY 425
 
 struct report_context {
     __u64 is_taken;
@@ -32,10 +33,7 @@ struct report_context {
     struct match match;
     struct request_query query;
     struct evaluator evaluator;
-    __u32 loaded; /* Bytes of the frame. */
-    __u32 frame_bytes;
-    struct http_text text;
-    struct parsed_head head;
+    struct frame_head reader;
 };
 
 struct {
@@ -54,39 +52,17 @@ __noinline int take_report_context(__u32 index) {
     return true;
 }
 
-struct head_loop {
-    struct xdp_md* xdp;
-    struct report_context* context;
-    const struct weir_ruleset* ruleset;
-};
-
-static long reported_head_step(__u64 step, const struct head_loop* loop) {
-    struct report_context* context = loop->context;
-    struct http_text* text = &context->text;
-    if (text->at >= text->end) {
-        text->at = 0;
-        text->end = min_u64(context->frame_bytes - context->loaded, TEXT_BYTES);
-        if (!load_bytes(loop->xdp, AT_XDP, context->loaded, text->bytes, text->end, TEXT_BYTES))
-            return LOOP_BREAK;
-        context->loaded += text->end;
-    }
-    if (parse_head_text(&context->head, &loop->ruleset->head, text) == HEAD_ADDRESS)
-        take_forwarded_address(&context->head, loop->ruleset, &context->match);
-    return LOOP_CONTINUE;
-}
-
-static __always_inline int parse_reported_head(struct xdp_md* xdp, struct report_context* context,
-                                               const struct weir_ruleset* ruleset) {
-    context->head.at = (struct head_progress){};
-    if (context->report.flags & WEIR_REPORT_HEAD_CUT) {
-        context->head.at.flags = PARSED_LOST;
-        return COUNTED(head_lost, 0);
-    }
-    context->loaded = sizeof(context->report);
-    context->frame_bytes = bpf_xdp_get_buff_len(xdp);
-    context->text.at = context->text.end = 0;
-    struct head_loop loop = {xdp, context, ruleset};
-    return (int)bpf_loop(context->frame_bytes, reported_head_step, &loop, 0);
+static __always_inline void parse_reported_head(struct xdp_md* xdp, struct report_context* context,
+                                                const struct weir_ruleset* ruleset) {
+    struct frame_head* reader = &context->reader;
+    reader->loaded = sizeof(context->report);
+    reader->end = bpf_xdp_get_buff_len(xdp);
+    parse_frame_head(xdp, reader, ruleset, &context->match);
+    const __u16 flags = context->report.flags;
+    if (unlikely(flags & WEIR_REPORT_UNSERVED))
+        reader->head.at.flags &= ~(PARSED_PATH_UNCLEAR | PARSED_HOST_UNCLEAR);
+    else if (unlikely(flags & WEIR_REPORT_HEAD_CUT) && reader->end > sizeof(context->report))
+        doubt_the_rest(&reader->head.at);
 }
 
 /* Returns the family, and rewrites an IPv4 address as a packet would have it. */
@@ -95,6 +71,15 @@ static __always_inline __u32 unmap(struct weir_address* address) {
         return WEIR_IPV6;
     *address = (struct weir_address){{address->words[1] >> 32, 0}};
     return WEIR_IPV4;
+}
+
+__noinline int is_from_gateway(const struct weir_report* report,
+                               const struct weir_ruleset* ruleset) {
+    if (!report)
+        return false;
+    struct weir_address client = report->client;
+    const __u32 family = unmap(&client);
+    return is_own_address(ruleset, &client, family);
 }
 
 /* Returns whether any of the port's rules covers the server and so may cover the client. */
@@ -125,21 +110,29 @@ __noinline int read_report(struct xdp_md* xdp, struct report_context* context,
         return FINDING_EXEMPT;
     const struct match* match = &context->match;
     const bool is_new = !(context->report.flags & WEIR_REPORT_REPEATED);
-    struct request_query* query =
-        ask(&context->query, VISIBLE_ADDRESS, is_new ? CHARGE_SPEND : CHARGE_CLAIM, exact_time());
+    struct request_query* query = ask(&context->query, VISIBLE_ADDRESS,
+                                      is_new ? CHARGE_SPEND : CHARGE_CLAIM, context->query.now_ns);
     if (is_new)
         COUNT(reported);
-    note_report_on(context->report.port, query->now_ns);
+
     if (!match_report(context, ruleset, port))
         return FINDING_EXEMPT;
     if (match->client.flags & WEIR_ALLOWED)
         return COUNTED(allowed, FINDING_EXEMPT);
+    /* Whom a head names that was not read to its end may be the client's own word. */
+    if (is_proxy(match) && (context->report.flags & WEIR_REPORT_UNSERVED))
+        return FINDING_EXEMPT;
+    const bool is_own = !is_proxy(match) && is_from_gateway(&context->report, ruleset);
+    note_client_on(context->report.port, is_own);
+    if (is_own)
+        return COUNTED(own_address, FINDING_EXEMPT);
     if (match->client.flags & WEIR_BANNED) {
         query->verdict = (struct verdict){.until_ns = match->ban_ends_ns, .is_ban = true};
         count_outcome(outcome_of_ban(match->client.flags));
         return FINDING_BANNED;
     }
-    if (needs_head(match, ruleset)) {
+    if (needs_head(match, ruleset) ||
+        may_be_struck(&context->evaluator, ruleset, match, &query->verdict)) {
         parse_reported_head(xdp, context, ruleset);
         query->visibility = VISIBLE_HEAD;
     }
@@ -173,8 +166,8 @@ static __always_inline bool judge_report(struct xdp_md* xdp, struct report_conte
     if (finding != FINDING_COUNTABLE)
         return finding == FINDING_BANNED;
     context->query.logged_status = status;
-    if (evaluate_request_in_syscall(&context->evaluator, ruleset, &context->match, &context->head,
-                                    &context->query))
+    if (evaluate_request_in_syscall(&context->evaluator, ruleset, &context->match,
+                                    &context->reader.head, &context->query))
         return true;
     if (unlikely(context->evaluator.claim_count))
         context->report.status = take_status(context, ruleset, status);
@@ -209,11 +202,17 @@ static __always_inline void answer_report(struct xdp_md* xdp, struct report_cont
     report->status = 0;
     report->answer = WEIR_REPORT_PASS;
     const struct weir_port_class* port = find_port_class(ruleset, WEIR_TCP, report->port);
-    if (port && (port->flags & WEIR_PORT_REPORTED)) {
-        if (judge_report(xdp, context, ruleset, port, status))
-            write_refusal(report, ruleset, port, &context->query);
-    } else if (report->port) { /* With port 0 a server only asks whether weir is there. */
-        COUNT(report_ignored);
+    context->query.now_ns = exact_time();
+    note_report_on(report->port, context->query.now_ns);
+    if (!port || !(port->flags & WEIR_PORT_REPORTED)) {
+        /* With port 0 a server only asks whether weir is there. */
+        if (report->port)
+            note_client_on(report->port, COUNTED(report_ignored, is_from_gateway(report, ruleset)));
+    } else if (unlikely(report->flags & WEIR_REPORT_EARLY_DATA)) {
+        report->answer = WEIR_REPORT_REFUSE;
+        report->status = COUNTED(too_early, STATUS_TOO_EARLY);
+    } else if (judge_report(xdp, context, ruleset, port, status)) {
+        write_refusal(report, ruleset, port, &context->query);
     }
     bpf_xdp_store_bytes(xdp, 0, report, sizeof(*report));
 }

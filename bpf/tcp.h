@@ -14,10 +14,12 @@
 #include "conntrack/proved_clients.h"
 #include "conntrack/reply_paths.h"
 #include "context.h"
+#include "http/parsed_head.h"
 #include "limiter/charge.h"
 #include "parse/headers.h"
 #include "policy/drops.h"
 #include "policy/evaluator.h"
+#include "policy/frame_head.h"
 #include "policy/match.h"
 #include "policy/packet_rules.h"
 #include "policy/sweep.h"
@@ -104,12 +106,27 @@ static __always_inline void count_intercepted_connection(struct context* context
         is_over_limit(context, ruleset, &ruleset->backstop_connections);
 }
 
+/* For an intercepted connection, whose request is read only as far as a ban depends on it. */
+static __always_inline bool carries_cross_site(struct xdp_md* xdp, struct context* context,
+                                               const struct weir_ruleset* ruleset) {
+    const struct arrival* arrival = &context->arrival;
+    if (!arrival->packet.payload_bytes ||
+        !any_of(&arrival->match.rules, &ruleset->banning_requests))
+        return false;
+    struct frame_head* reader = &context->frame_head;
+    reader->loaded = arrival->packet.payload_offset;
+    reader->end = reader->loaded + arrival->packet.payload_bytes;
+    parse_frame_head(xdp, reader, ruleset, &arrival->match);
+    return is_cross_site(&reader->head);
+}
+
 static __always_inline int take_intercepted(struct xdp_md* xdp, struct context* context,
                                             const struct weir_ruleset* ruleset) {
     const struct arrival* arrival = &context->arrival;
     /* It is past the rules that reject, but not those that drop. */
     if (is_over_limit(context, ruleset, &ruleset->refused_connection_rules))
         return XDP_DROP;
+    context->query.is_cross_site = carries_cross_site(xdp, context, ruleset);
     if (!(ruleset->flags & WEIR_HAS_RESPONDER) ||
         acknowledges_cookie(&arrival->packet, arrival->flow_hash, arrival_time(arrival))) {
         if (completes_cookie_handshake(arrival))

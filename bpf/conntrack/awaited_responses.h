@@ -6,10 +6,13 @@
 
 #include "base/compiler.h"
 #include "base/kernel.h"
+#include "conntrack/buffers.h"
+#include "conntrack/flow.h"
 #include "weir/layout.h"
 #include "weir/ruleset.h"
 
 #define MAX_AWAITING_FLOWS 65536
+#define AWAITED_KIB 1
 
 /* A charge that is due if the request gets one of its rule's `responses`. */
 struct claim {
@@ -51,13 +54,15 @@ static __always_inline struct awaited_responses* find_awaited(__u64 flow_hash) {
     return bpf_map_lookup_elem(&awaited_responses, &flow_hash);
 }
 
-static __always_inline struct awaited_responses* make_awaited(__u64 flow_hash) {
-    bpf_map_update_elem(&awaited_responses, &flow_hash, &NONE_AWAITED, BPF_ANY);
+static __always_inline struct awaited_responses* make_awaited(const struct flow* flow) {
+    const __u64 flow_hash = flow->hash;
+    add_buffer(&awaited_responses, &flow_hash, &NONE_AWAITED, flow, AWAITED_KIB);
     return bpf_map_lookup_elem(&awaited_responses, &flow_hash);
 }
 
-static __always_inline void drop_awaited(__u64 flow_hash) {
-    bpf_map_delete_elem(&awaited_responses, &flow_hash);
+static __always_inline void drop_awaited(const struct flow* flow) {
+    const __u64 flow_hash = flow->hash;
+    drop_buffer(&awaited_responses, &flow_hash, flow, AWAITED_KIB);
 }
 
 /* Gives the status to the claims of this request, and of any before it. */

@@ -9,12 +9,16 @@
 #include "base/compiler.h"
 #include "base/hash.h"
 #include "base/kernel.h"
+#include "conntrack/buffers.h"
+#include "conntrack/flow.h"
+#include "weir/buffers.h"
 #include "weir/layout.h"
 
 /* With the kernel's own header, a block just fits in 2 KiB. */
 #define BLOCK_WORDS 27
 #define BLOCK_BYTES (BLOCK_WORDS * 64)
-#define MAX_BLOCKS 65536
+#define BLOCK_KIB 2
+#define MAX_BLOCKS (WEIR_BUFFERS_WITH_RESERVE_KIB / BLOCK_KIB)
 #define POOL_SETS 72
 #define POOL_WAYS 7
 
@@ -83,7 +87,8 @@ static __always_inline struct block* find_block(__u64 key) {
 }
 
 /* Finds the block, or makes an empty one. Null if there is no room. */
-static __always_inline struct block* claim_block(__u64 key) {
+static __always_inline struct block* claim_block(const struct flow* flow, __u32 seq) {
+    const __u64 key = block_key_of(flow->hash, seq);
     struct pool_set* set = pool_set_of(key);
     struct block* block = set ? find_block_in(set, key) : NULL;
     if (!set || block)
@@ -94,18 +99,19 @@ static __always_inline struct block* claim_block(__u64 key) {
         __builtin_memset(block->present, 0, sizeof(block->present));
         return block;
     }
-    if (!bpf_map_update_elem(&spilled_blocks, &key, &BLANK_BLOCK, BPF_NOEXIST))
+    if (add_buffer(&spilled_blocks, &key, &BLANK_BLOCK, flow, BLOCK_KIB))
         __sync_fetch_and_add(&set->spilled, 1);
     return bpf_map_lookup_elem(&spilled_blocks, &key);
 }
 
-static __always_inline void free_block(__u64 key) {
+static __always_inline void free_block(const struct flow* flow, __u32 seq) {
+    const __u64 key = block_key_of(flow->hash, seq);
     struct pool_set* set = pool_set_of(key);
     if (!set)
         return;
     const __u64 way = pool_way_of(set, key);
     if (way < POOL_WAYS)
         weir_store_in_order(&set->keys[way], 0);
-    else if (READ_ONCE(set->spilled) && !bpf_map_delete_elem(&spilled_blocks, &key))
+    else if (READ_ONCE(set->spilled) && drop_buffer(&spilled_blocks, &key, flow, BLOCK_KIB))
         __sync_fetch_and_add(&set->spilled, -1);
 }

@@ -74,8 +74,8 @@ __noinline int mark_present(struct block* block, __u32 from, __u32 to) {
 }
 
 /* The bytes must lie in one block. Returns whether there was room. */
-__noinline int store_copy(__u64 flow_hash, __u32 seq, struct http_text* text, __u64 bytes) {
-    struct block* block = claim_block(block_key_of(flow_hash, seq));
+__noinline int store_copy(const struct flow* flow, __u32 seq, struct http_text* text, __u64 bytes) {
+    struct block* block = flow ? claim_block(flow, seq) : NULL;
     const __u32 offset = seq % BLOCK_BYTES;
     if (!block || !text || !bytes)
         return false;
@@ -88,7 +88,7 @@ __noinline int store_copy(__u64 flow_hash, __u32 seq, struct http_text* text, __
 }
 
 struct block_loop {
-    __u64 flow_hash;
+    const struct flow* flow;
     __u32 seq;
     __u32 end;
 };
@@ -96,35 +96,36 @@ struct block_loop {
 static long delete_block(__u64 step, struct block_loop* loop) {
     if (!before(loop->seq, loop->end))
         return LOOP_BREAK;
-    free_block(block_key_of(loop->flow_hash, loop->seq));
+    free_block(loop->flow, loop->seq);
     loop->seq += left_in_block(loop->seq);
     return loop_result(before(loop->seq, loop->end) ? LOOP_CONTINUE : LOOP_BREAK);
 }
 
 /* Deletes every block that has a byte in this span. */
-__noinline int delete_blocks(__u64 flow_hash, __u32 seq, __u32 end) {
-    struct block_loop loop = {flow_hash, seq, end};
+__noinline int delete_blocks(const struct flow* flow, __u32 seq, __u32 end) {
+    if (!flow)
+        return 0;
+    struct block_loop loop = {flow, seq, end};
     return (int)bpf_loop(MAX_COPY_STEPS, delete_block, &loop, 0);
 }
 
 static __always_inline void release_copies(struct flow* flow) {
-    if (has_copies(flow))
-        delete_blocks(flow->hash, flow->server.acked, flow->copies_end);
-    flow->copies_end = flow->uncopied_end = flow->server.acked;
+    if (!is_settled(flow))
+        delete_blocks(flow, flow->server.acked, flow->copies_end);
+    flow->copies_end = flow->server.acked;
 }
 
 /* Moves the server's acknowledgement on, and frees the copies behind it. */
 static __always_inline void acknowledge_copies(struct flow* flow, __u32 ack) {
-    if (has_copies(flow))
-        delete_blocks(flow->hash, flow->server.acked,
+    if (!is_settled(flow))
+        delete_blocks(flow, flow->server.acked,
                       before(ack, flow->copies_end) ? ack - ack % BLOCK_BYTES : flow->copies_end);
     flow->server.acked = ack;
     flow->copies_end = later_of(flow->copies_end, ack);
-    flow->uncopied_end = later_of(flow->uncopied_end, ack);
 }
 
 static long follow_run(__u64 step, struct block_loop* loop) {
-    const int run = before(loop->seq, loop->end) ? copied_run(loop->flow_hash, loop->seq) : 0;
+    const int run = before(loop->seq, loop->end) ? copied_run(loop->flow->hash, loop->seq) : 0;
     if (run <= 0)
         return LOOP_BREAK;
     loop->seq += run;
@@ -132,8 +133,10 @@ static long follow_run(__u64 step, struct block_loop* loop) {
 }
 
 /* The first byte from `seq` on that has no copy. */
-__noinline __u32 end_of_copied_run(__u64 flow_hash, __u32 seq, __u32 copies_end) {
-    struct block_loop loop = {flow_hash, seq, copies_end};
+__noinline __u32 end_of_copied_run(const struct flow* flow, __u32 seq) {
+    if (!flow)
+        return seq;
+    struct block_loop loop = {flow, seq, flow->copies_end};
     bpf_loop(MAX_COPY_STEPS, follow_run, &loop, 0);
     return loop.seq;
 }

@@ -9,10 +9,10 @@
 #include "base/hash.h"
 #include "base/kernel.h"
 #include "conntrack/flow_index.h"
+#include "weir/buffers.h"
 #include "weir/layout.h"
 
 #define EVICTION_ERA_SHIFT 41
-#define SOURCE_TAGS 65536
 #define TOMBSTONE_BITS 56
 
 /*
@@ -25,14 +25,14 @@ struct tombstones {
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, SOURCE_TAGS);
+    __uint(max_entries, WEIR_SOURCE_TAGS);
     __type(key, __u32);
     __type(value, struct tombstones);
 } tombstones SEC(".maps");
 
 /* An IPv6 client is its /64. */
 static __always_inline __u16 source_tag_of(const struct weir_address* client) {
-    return set_of(absorb(settings.secret[1], client->words[0]), SOURCE_TAGS);
+    return set_of(absorb(settings.secret[1], client->words[0]), WEIR_SOURCE_TAGS);
 }
 
 /* Starts at two, so that the zero of a new table is not the last one. */

@@ -58,13 +58,12 @@ enum flow_redirect { REDIRECT_NONE, REDIRECT_MISSED, REDIRECT_DONE };
 enum flow_flag {
     FLOW_RESET_DUE = 1 << 0, /* The server has yet to be told of a refusal. */
     FLOW_RESET_UNSURE =
-        1 << 1,           /* It may not take the reset, or has half a request if that is lost. */
-    FLOW_JUMPED = 1 << 2, /* The framer has skipped a part of a body that is still missing. */
-    FLOW_LONE_SEGMENT = 1 << 3,  /* All that is unacknowledged is one segment of whole requests. */
-    FLOW_REWOUND = 1 << 4,       /* That segment came again with other bytes. */
-    FLOW_UNCONFIRMED = 1 << 5,   /* The server has sent nothing since its SYN-ACK. */
-    FLOW_CLIENT_CLOSED = 1 << 6, /* It may have, or either end has sent a reset. */
-    FLOW_FIN_UNSEEN = 1 << 7, /* The server took what weir did not see, which may end in a FIN. */
+        1 << 1, /* It may not take the reset, or has half a request if that is lost. */
+    FLOW_LONE_SEGMENT = 1 << 2,  /* All that is unacknowledged is one segment of whole requests. */
+    FLOW_REWOUND = 1 << 3,       /* That segment came again with other bytes. */
+    FLOW_UNCONFIRMED = 1 << 4,   /* The server has sent nothing since its SYN-ACK. */
+    FLOW_CLIENT_CLOSED = 1 << 5, /* It may have, or either end has sent a reset. */
+    FLOW_FIN_UNSEEN = 1 << 6, /* The server took what weir did not see, which may end in a FIN. */
 };
 
 struct flow {
@@ -73,8 +72,7 @@ struct flow {
     struct client_side client;
     struct server_side server;
     __u64 refused_until_ns;
-    __u32 copies_end;   /* Its copies lie between server.acked and here. */
-    __u32 uncopied_end; /* Bytes that the framer read, up to here, may have none. */
+    __u32 copies_end; /* Its copies lie between server.acked and here. */
     __u32 seen_s;
     __u32 refused_generation;
     __u16 status;
@@ -82,6 +80,7 @@ struct flow {
     struct flow_state state;
     __u8 redirect;
     __u8 flags;
+    __u8 has_no_room; /* For the segment in hand, among the buffers. */
 };
 _Static_assert(sizeof(struct flow) == 128, "a flow is two cache lines");
 
@@ -97,13 +96,9 @@ static __always_inline __u32 earlier_of(__u32 seq, __u32 other) {
     return before(seq, other) ? seq : other;
 }
 
-static __always_inline bool has_copies(const struct flow* flow) {
-    return flow->copies_end != flow->server.acked;
-}
-
 /* Whether the server has taken every byte that weir's framing rests on, and none waits its turn. */
 static __always_inline bool is_settled(const struct flow* flow) {
-    return !has_copies(flow) && flow->uncopied_end == flow->server.acked;
+    return flow->copies_end == flow->server.acked;
 }
 
 /* Responses beyond the requests that were charged. Negative while the server owes one. */

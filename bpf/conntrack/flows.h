@@ -17,7 +17,10 @@
 #include "http/framer.h"
 #include "weir/layout.h"
 
-/* Flows that have ended are evicted first, then those that can be resumed, each oldest first. */
+/*
+ * Flows that have ended are evicted first, then those of a source that has more than its share.
+ * Then those that can be resumed go before the others, each oldest first.
+ */
 #define EVICTION_CLASS_LEAD_S 3600
 
 struct flow_set {
@@ -75,10 +78,10 @@ __noinline int release_buffers(struct flow* flow) {
     if (!flow)
         return 0;
     if (flow->client.flags & CLIENT_PARTIAL_HEAD)
-        drop_partial_head(flow->hash);
+        drop_partial_head(flow);
     flow->client.flags &= ~CLIENT_PARTIAL_HEAD;
     if (flow->server.flags & SERVER_AWAITED)
-        drop_awaited(flow->hash);
+        drop_awaited(flow);
     release_copies(flow);
     return 0;
 }
@@ -110,19 +113,40 @@ __noinline int evict_flow(struct flow* flow, __u64 now_ns) {
     return 0;
 }
 
-/* The lowest is evicted first. */
-__noinline __u64 flow_worth(const struct flow* flow) {
-    if (!flow || flow_has_ended(flow))
-        return flow ? flow->seen_s : 0;
-    return flow->seen_s + (can_resume(flow) && !(flow->server.flags & SERVER_AWAITED) ? 1 : 2) *
-                              EVICTION_CLASS_LEAD_S;
+#define NO_SOURCE (-1)
+
+/* The tag of the source that has more than half of the set's ways, by Boyer and Moore's vote. */
+__noinline int find_crowding_source(const struct flow_set* set) {
+    if (!set)
+        return NO_SOURCE;
+    __u64 leader = 0;
+    __u64 lead = 0;
+    for (__u32 way = 0; way < FLOW_WAYS; way++) {
+        const __u64 tag = set->ways[way].source_tag;
+        leader ^= (leader ^ tag) & ones_if_below(lead, 1);
+        lead += (ones_if_below(leader ^ tag, 1) & 2) - 1;
+    }
+    __u64 held = 0;
+    for (__u32 way = 0; way < FLOW_WAYS; way++)
+        held -= ones_if_below(leader ^ READ_ONCE(set->ways[way].source_tag), 1);
+    return held > FLOW_WAYS / 2 ? (int)leader : NO_SOURCE;
+}
+
+/* Of one that has not ended. The lowest is evicted first. */
+__noinline __u64 flow_worth(const struct flow* flow, int crowding_source) {
+    if (!flow)
+        return 0;
+    const __u64 class = (can_resume(flow) && !(flow->server.flags & SERVER_AWAITED) ? 1 : 2) +
+                        (flow->source_tag == crowding_source ? 0 : 2);
+    return flow->seen_s + class * EVICTION_CLASS_LEAD_S;
 }
 
 __noinline int choose_flow_way(const struct flow_set* set) {
+    const int crowding_source = find_crowding_source(set);
     __u64 best = ~0ULL;
     for (__u32 way = 0; set && way < FLOW_WAYS; way++) {
         const struct flow* flow = &set->ways[way];
-        const __u64 worth = flow_has_ended(flow) ? flow->seen_s : flow_worth(flow);
+        const __u64 worth = flow_has_ended(flow) ? flow->seen_s : flow_worth(flow, crowding_source);
         best = min_u64(best, worth * FLOW_WAYS + way);
     }
     return (int)(best % FLOW_WAYS);
@@ -143,7 +167,7 @@ static __always_inline void start_flow(struct flow* flow, const struct flow_orig
     __builtin_memset(&flow->client, 0, sizeof(*flow) - offsetof(struct flow, client));
     flow_transition(&flow->state, origin->event);
     flow->client.next = flow->server.acked = origin->client_next;
-    flow->copies_end = flow->uncopied_end = origin->client_next;
+    flow->copies_end = origin->client_next;
     flow->server.next = flow->client.turn_seq = flow->server.client_acked = origin->server_next;
     flow->client.flags = origin->event == ON_HANDSHAKE ? 0 : CLIENT_PICKED_UP;
     flow->server.may_owe = origin->event == ON_HANDSHAKE ? 0 : DEEPEST_PIPELINE;

@@ -59,7 +59,7 @@ static __always_inline void convert_layout_1_flow(struct flow* flow,
     flow->client.flags = old->client.flags & ~(CLIENT_PARTIAL_HEAD | CLIENT_OVERDRAWN);
     flow->server.framer = old->server.framer;
     flow->server.next = old->server.next;
-    flow->server.acked = flow->copies_end = flow->uncopied_end = old->server.acked;
+    flow->server.acked = flow->copies_end = old->server.acked;
     flow->server.client_acked = old->client_acked;
     flow->server.responses = old->server.responses;
     flow->server.flags = old->server.flags & (LAYOUT_1_SERVER_CLOSED - 1);

@@ -4,10 +4,15 @@
 #include "base/compiler.h"
 #include "base/counters.h"
 #include "base/kernel.h"
+#include "conntrack/buffers.h"
+#include "conntrack/flow.h"
 #include "http/head_parser.h"
 #include "http/parsed_head.h"
+#include "weir/buffers.h"
 
-#define MAX_PARTIAL_HEADS 65536
+#define PARTIAL_HEAD_KIB 4
+#define MAX_PARTIAL_HEADS (WEIR_BUFFERS_WITH_RESERVE_KIB / PARTIAL_HEAD_KIB)
+_Static_assert(sizeof(struct parsed_head) < 4000, "the kernel's own header fits too");
 
 /* By flow. Allocated as needed, since an entry is the size of twenty flows. */
 struct {
@@ -31,17 +36,21 @@ static __always_inline void copy_head(struct parsed_head* to, const struct parse
         ((__u64*)to)[word] = READ_ONCE(((const __u64*)from)[word]);
 }
 
-static __always_inline void drop_partial_head(__u64 flow_hash) {
-    bpf_map_delete_elem(&partial_heads, &flow_hash);
+static __always_inline void drop_partial_head(const struct flow* flow) {
+    const __u64 flow_hash = flow->hash;
+    drop_buffer(&partial_heads, &flow_hash, flow, PARTIAL_HEAD_KIB);
 }
 
-__noinline int save_partial_head(__u64 flow_hash, const struct parsed_head* head) {
+__noinline int save_partial_head(const struct flow* flow, const struct parsed_head* head) {
+    if (!flow || !head)
+        return 0;
+    const __u64 flow_hash = flow->hash;
     struct parsed_head* saved = bpf_map_lookup_elem(&partial_heads, &flow_hash);
     if (!saved) {
-        bpf_map_update_elem(&partial_heads, &flow_hash, &BLANK_HEAD, BPF_NOEXIST);
+        add_buffer(&partial_heads, &flow_hash, &BLANK_HEAD, flow, PARTIAL_HEAD_KIB);
         saved = bpf_map_lookup_elem(&partial_heads, &flow_hash);
     }
-    if (!saved || !head)
+    if (!saved)
         return COUNTED(head_lost, 0);
     copy_head(saved, head);
     return 0;

@@ -49,7 +49,8 @@ enum http_event {
     HTTP_CHUNKS_ENDED,
     HTTP_NOT_HTTP,
     HTTP_NO_VERSION,       /* Not HTTP/1.x either, but a server may answer it, as HTTP/0.9. */
-    HTTP_UNFRAMED_REQUEST, /* From request_lines.h. */
+    HTTP_UNFRAMED_REQUEST, /* These two are from request_lines.h. */
+    HTTP_BAD_REQUEST_LINE, /* The line that was HTTP_NOT_HTTP has ended as a request line does. */
 };
 
 struct http_framer {
@@ -59,6 +60,7 @@ struct http_framer {
     __u8 state;
     __u8 matched; /* Bytes of the current word so far. */
     __u8 flags;
+    __u8 bad_line; /* While it is in the request line that it gave up on: the event for that. */
 };
 
 #define WORD(a, b, c, d, e, f, g)                                                                  \
@@ -80,6 +82,7 @@ static __always_inline enum http_event http_enter(struct http_framer* framer,
 
 static __always_inline enum http_event http_give_up(struct http_framer* framer) {
     framer->skip = 0;
+    framer->bad_line = HTTP_NOTHING;
     framer->state = HTTP_LOST;
     framer->matched =
         1; /* The last byte may have been the space that request_lines.h starts with. */

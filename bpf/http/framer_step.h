@@ -113,7 +113,12 @@ __noinline int http_step(struct http_framer* framer, struct http_text* text) {
             break;
         const __u32 at = READ_ONCE(text->at);
         text->at = at + 1;
-        const enum http_event event = http_byte(framer, state, text->bytes[text_index(at)]);
+        const __u8 c = text->bytes[text_index(at)];
+        const enum http_event event = http_byte(framer, state, c);
+        if (event >= HTTP_NOT_HTTP) {
+            framer->bad_line = state <= HTTP_VERSION && c != '\n' ? event : HTTP_NOTHING;
+            return event;
+        }
         if (must_stop(event, framer, text))
             return event;
     }

@@ -27,6 +27,7 @@ enum head_state {
     HEAD_VALUE,
     HEAD_HOST,
     HEAD_FORWARDED,
+    HEAD_FETCH_METADATA,
     /* These are compared by order, so the state for another header goes above them. */
     HEAD_COOKIE_NAME,
     HEAD_COOKIE_VALUE,
@@ -61,11 +62,10 @@ __noinline int add_to_target(struct parsed_head* head, __u32 c, int is_escaped) 
     return 0;
 }
 
-/* A broken escape stands for itself in an argument, and makes nginx refuse a path. */
+/* A broken escape stands for itself, to a server that does not refuse it. */
 static __always_inline void abandon_escape(struct parsed_head* head) {
     struct head_progress* at = &head->at;
-    if (at->state == HEAD_PATH)
-        at->flags |= PARSED_PATH_UNCLEAR;
+
     add_to_target(head, '%', false);
     if (at->escape == 1)
         add_to_target(head, at->first_digit, false);
@@ -117,10 +117,12 @@ static __always_inline bool read_before_path(struct parsed_head* head,
     if (at->state == HEAD_START && c != '\r' && c != '\n') {
         head->name_seed = rules->name_seed;
         at->method = weir_text_seed(rules->digest_key[0]);
+        at->longest_run = rules->longest_path + SEGMENT_ROOM;
+        at->flags |= is_token(c) ? 0 : PARSED_METHOD_UNCLEAR;
         at->state = HEAD_METHOD;
     }
     if (at->state == HEAD_METHOD) {
-        if (c == ' ')
+        if (!is_token(c))
             at->state = HEAD_BEFORE_TARGET;
         else
             at->method = weir_roll(at->method, lower(c));
@@ -174,6 +176,9 @@ static __always_inline void begin_header_value(struct parsed_head* head,
         head->forwarded = (struct address_reader){};
         at->state = HEAD_FORWARDED;
         begin_pair(at);
+    } else if (role == WEIR_ROLE_FETCH_METADATA) {
+        at->state = HEAD_FETCH_METADATA;
+        at->name = 0;
     } else if (role == WEIR_ROLE_HOST && !(at->flags & PARSED_HOST_IN_TARGET)) {
         at->state = at->flags & PARSED_HOST_HEADER ? HEAD_OTHER_LINE : HEAD_HOST;
         at->flags |= at->flags & PARSED_HOST_HEADER ? PARSED_HOST_UNCLEAR : PARSED_HOST_HEADER;
@@ -195,11 +200,31 @@ static __always_inline void read_cookie_byte(struct parsed_head* head,
     }
 }
 
+/* Sec-Fetch-Site, -Mode and -Dest have these values to themselves, so their last bytes tell. */
+__noinline int read_fetch_metadata(struct parsed_head* head, __u32 c) {
+    if (!head || is_blank(c))
+        return 0;
+    const __u64 last = head->at.name;
+    head->at.name = last << 8 | lower(c);
+    if (c != '\n')
+        return 0;
+    if (last == 0x6f73732d73697465) /* "oss-site" */
+        head->at.flags |= PARSED_CROSS_SITE;
+    else if (last == 0x6e61766967617465) /* "navigate" */
+        head->at.flags |= PARSED_NAVIGATION;
+    else if (last << 24 >> 24 == 0x6672616d65 ||             /* "frame" */
+             last == 0x656d626564 || last == 0x6f626a656374) /* "embed", "object" */
+        head->at.flags |= PARSED_EMBEDDED;
+    return 0;
+}
+
 __noinline int read_field_byte(struct parsed_head* head, const struct weir_head_rules* rules,
                                __u32 c) {
     if (!head || !rules)
         return HEAD_NOTHING;
     const __u8 state = head->at.state;
+    if (state == HEAD_FETCH_METADATA)
+        read_fetch_metadata(head, c);
     if (c == '\n') {
         if (state == HEAD_HOST)
             end_host(head);
@@ -265,6 +290,14 @@ static __always_inline bool read_in_bulk(struct parsed_head* head,
         head->at.state = HEAD_FIELD_START;
     return state >= HEAD_OTHER_COOKIE ||
            ((state == HEAD_VALUE || state == HEAD_COOKIE_VALUE) && read_value_word(head, text));
+}
+
+/* For a head of which weir will not see the rest, though the server does. */
+static __always_inline void doubt_the_rest(struct head_progress* at) {
+    at->seen = 0;
+    at->flags |= PARSED_CLIENT_UNREADABLE | (at->state <= HEAD_METHOD ? PARSED_METHOD_UNCLEAR : 0) |
+                 (at->state <= HEAD_PATH ? PARSED_PATH_UNCLEAR : 0) |
+                 (!at->host_length || at->state == HEAD_HOST ? PARSED_HOST_UNCLEAR : 0);
 }
 
 /* Reads some of text->at to text->end, and stops at an event. */

@@ -8,13 +8,17 @@
 #include "weir/layout.h"
 #include "weir/requests.h"
 
-/* Room for a "/.." behind the longest path. */
-#define PATH_ROOM (WEIR_MAX_PATH + 4)
-#define PATH_SPAN (WEIR_MAX_PATH + 16) /* Two words may be read from the last byte on. */
-#define ESCAPED_SLASH 0x7f             /* Stands for "%2f" in a literal path. */
+/*
+ * A path is kept as it is for one byte more than a pattern can have. Beyond that, a segment that is
+ * longer than any pattern is shortened, and when the room is used up only the last segment is kept.
+ */
+#define PATH_ROOM (WEIR_MAX_PATH + 256)
+#define SEGMENT_ROOM 16            /* Enough to tell ".." and "index.php" from other segments. */
+#define PATH_SPAN (PATH_ROOM + 16) /* Two words may be read from the last byte on. */
+#define ESCAPED_SLASH 0x7f         /* Stands for "%2f" in a literal path. */
 
 enum parsed_flag {
-    PARSED_PATH_UNCLEAR = 1 << 0, /* Too long, or one that nginx refuses. */
+    PARSED_PATH_UNCLEAR = 1 << 0, /* Servers may resolve it in ways that weir cannot tell. */
     PARSED_HOST_UNCLEAR = 1 << 1, /* Too long, or given twice. */
     PARSED_HOST_HEADER = 1 << 2,
     PARSED_HOST_IN_TARGET = 1 << 3,
@@ -30,17 +34,27 @@ enum parsed_flag {
     PARSED_IN_QUOTES = 1 << 13,
     PARSED_AFTER_BACKSLASH = 1 << 14,
     PARSED_ESCAPED_SLASH = 1 << 15,
+    PARSED_PATH_CUT = 1 << 16, /* Segments are missing before the last. */
+    PARSED_METHOD_UNCLEAR = 1 << 17,
+    PARSED_CROSS_SITE = 1 << 18, /* These three are from the Sec-Fetch headers. */
+    PARSED_NAVIGATION = 1 << 19,
+    PARSED_EMBEDDED = 1 << 20,
+    PARSED_LITERAL_CUT = 1 << 21, /* Its end is missing. */
 };
 
 /* Cleared for each request. */
 struct head_progress {
-    __u64 name;   /* The hash of the name being read. */
-    __u64 method; /* Its hash. */
-    __u32 seen;   /* By field. */
+    __u64 name;      /* The hash of the name being read. */
+    __u64 method;    /* Its hash. */
+    __u64 path_tail; /* A hash of the path beyond what is kept as it is. */
+    __u32 seen;      /* By field. */
     __u32 ambiguous;
     __u32 path_length;
     __u32 segment_start;
+    __u16 run_start; /* After the last slash or backslash. */
+    __u16 longest_run;
     __u16 literal_length;
+    __u16 literal_segment_start;
     __u16 script_end; /* Where an "index.php" below the root ends, or zero. */
     __u32 host_length;
     __u32 flags;
@@ -89,12 +103,19 @@ static __always_inline bool spells_index_php(const __u8* text) {
            lower(text[8]) == 'p';
 }
 
+/* How much of the resolved path has no segment missing. */
+static __always_inline __u32 known_path_length(const struct head_progress* at) {
+    return at->flags & PARSED_PATH_CUT ? at->segment_start : at->path_length;
+}
+
 /* Until now the two paths were the same, and only one was kept. */
 __noinline int begin_literal_path(struct parsed_head* head) {
     if (!head || (head->at.flags & PARSED_HAS_LITERAL))
         return 0;
-    head->at.flags |= PARSED_HAS_LITERAL;
-    head->at.literal_length = head->at.path_length;
+    head->at.flags |=
+        PARSED_HAS_LITERAL | (head->at.flags & PARSED_PATH_CUT ? PARSED_LITERAL_CUT : 0);
+    head->at.literal_segment_start = head->at.segment_start;
+    head->at.literal_length = known_path_length(&head->at);
     for (__u32 at = 0; at < PATH_ROOM && at < READ_ONCE(head->at.path_length); at += 8)
         *(unaligned64*)(head->path + PATH_SPAN + at) = load64(head->path + at);
     return 0;
@@ -137,9 +158,12 @@ __noinline int end_segment(struct parsed_head* head) {
     const __u32 length = at->path_length - at->segment_start;
     if (length == 0)
         return at->path_length != 0;
+    const __u32 unclear_if_cut = at->flags & PARSED_PATH_CUT ? PARSED_PATH_UNCLEAR : 0;
     if (length == sizeof("index.php") - 1 && at->segment_start > 1 &&
-        spells_index_php(path_at(head, at->segment_start)))
+        spells_index_php(path_at(head, at->segment_start))) {
         at->script_end = at->path_length;
+        at->flags |= unclear_if_cut;
+    }
     if (!in_dot_segment(head))
         return false;
     begin_literal_path(head);
@@ -147,20 +171,58 @@ __noinline int end_segment(struct parsed_head* head) {
     at->path_length = at->segment_start;
     if (length == 1)
         return true;
-    if (at->path_length <= 1) {
-        at->flags |= PARSED_PATH_UNCLEAR;
-        return true;
-    }
-    return drop_last_segment(head);
+    at->flags |= unclear_if_cut;
+    /* A server that does not refuse a step above the root stays there. */
+    return at->path_length <= 1 || unclear_if_cut || drop_last_segment(head);
 }
 
-static __always_inline bool append_to_path(struct parsed_head* head, __u8 c) {
-    if (!c || head->at.path_length >= PATH_ROOM) {
-        head->at.flags |= PARSED_PATH_UNCLEAR;
-        return false;
-    }
-    *path_at(head, head->at.path_length++) = c;
-    return true;
+__noinline int append_to_long_path(struct parsed_head* head, __u32 c) {
+    if (!head)
+        return 0;
+    struct head_progress* at = &head->at;
+    at->path_tail = weir_roll(at->path_tail, c);
+    if (c != '/' && c != '\\' && at->path_length - at->run_start > at->longest_run)
+        return 0;
+    if (at->path_length + (c == '/' ? SEGMENT_ROOM : 0) >= PATH_ROOM)
+        at->flags |= PARSED_PATH_CUT;
+    if (c == '/' && (at->flags & PARSED_PATH_CUT))
+        at->path_length = at->segment_start;
+    else if (at->path_length < PATH_ROOM)
+        *path_at(head, at->path_length++) = c;
+    return 0;
+}
+
+static __always_inline bool is_long_path(const struct head_progress* at) {
+    return at->path_length > WEIR_MAX_PATH || (at->flags & PARSED_PATH_CUT);
+}
+
+static __always_inline void append_to_path(struct parsed_head* head, __u8 c) {
+    if (unlikely(is_long_path(&head->at)))
+        append_to_long_path(head, c);
+    else
+        *path_at(head, head->at.path_length++) = c;
+}
+
+__noinline int append_to_literal_path(struct parsed_head* head, __u32 c) {
+    if (!head || (head->at.flags & PARSED_LITERAL_CUT))
+        return 0;
+    struct head_progress* at = &head->at;
+    if (c != '/' && at->literal_length > WEIR_MAX_PATH &&
+        at->literal_length - at->literal_segment_start > at->longest_run)
+        return 0;
+    *paths_at(head, PATH_SPAN + at->literal_length++) = c;
+    if (c == '/')
+        at->literal_segment_start = at->literal_length;
+    if (at->literal_length >= PATH_ROOM)
+        at->flags |= PARSED_LITERAL_CUT;
+    return 0;
+}
+
+/* IIS decodes "%u0061" as a letter. */
+static __always_inline bool continues_wide_escape(const struct parsed_head* head, __u8 c) {
+    return c == '0' && head->at.path_length > 2 &&
+           *path_at(head, head->at.path_length - 2) == '%' &&
+           lower(*path_at(head, head->at.path_length - 1)) == 'u';
 }
 
 /* Takes a decoded byte: an escaped slash or dot counts as a plain one, as in nginx. */
@@ -172,24 +234,34 @@ static __always_inline void add_to_path(struct parsed_head* head, __u8 c, bool i
         at->flags |= PARSED_ESCAPED_SLASH;
     if ((c == '/' && is_escaped) || c == ';' || c == '\\')
         begin_literal_path(head);
-    if (!(c == '/' && end_segment(head)) && append_to_path(head, c) && c == '/')
-        at->segment_start = at->path_length;
-    if (likely(!(at->flags & PARSED_HAS_LITERAL)))
-        return;
-    if (at->literal_length < PATH_ROOM)
-        *paths_at(head, PATH_SPAN + at->literal_length++) =
-            c == '/' && is_escaped ? ESCAPED_SLASH : c;
-    else
+    /* Some servers end the path at a NUL, and some go on. */
+    if (!c || continues_wide_escape(head, c))
         at->flags |= PARSED_PATH_UNCLEAR;
+    if (!c)
+        return;
+    if (c != '/' || !end_segment(head))
+        append_to_path(head, c);
+    if (c == '/')
+        at->segment_start = at->path_length;
+    if (c == '/' || c == '\\')
+        at->run_start = at->path_length;
+    if (unlikely(at->flags & PARSED_HAS_LITERAL))
+        append_to_literal_path(head, c == '/' && is_escaped ? ESCAPED_SLASH : c);
 }
 
 static __always_inline void end_path(struct parsed_head* head) {
     end_segment(head);
     /* Tomcat takes parameters out before it resolves dot segments, and so ends up elsewhere. */
     const __u32 divides_servers = PARSED_DOT_SEGMENT | PARSED_PARAMETER;
-    if (head->at.path_length > WEIR_MAX_PATH ||
-        (head->at.flags & divides_servers) == divides_servers)
+    if ((head->at.flags & divides_servers) == divides_servers)
         head->at.flags |= PARSED_PATH_UNCLEAR;
+}
+
+/* Whether another site's page made the browser ask, and the visitor did not go there. */
+static __always_inline bool is_cross_site(const struct parsed_head* head) {
+    const __u32 flags = head->at.flags;
+    return (flags & PARSED_CROSS_SITE) &&
+           (flags & (PARSED_NAVIGATION | PARSED_EMBEDDED)) != PARSED_NAVIGATION;
 }
 
 /* Leaves out case and the port. */

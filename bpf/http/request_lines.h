@@ -1,6 +1,6 @@
 /*
  * For a stream that the framer cannot follow: finds every place where a request line could end,
- * which is a space, "HTTP/1.", digits, and a blank or a line's end.
+ * which is a space or a tab, "HTTP/1.", digits, and a blank or a line's end.
  */
 #pragma once
 
@@ -22,23 +22,38 @@ static __always_inline bool match_request_line(struct http_framer* framer, __u8 
              lower(c) == lower(HTTP_TEXTS.version[(matched - 1) & 7]))
         framer->matched = matched + 1;
     else
-        framer->matched = c == ' ' ? MATCHED_SPACE : 0;
+        framer->matched = c == ' ' || c == '\t' ? MATCHED_SPACE : 0;
     return matched == MATCHED_DIGIT && (is_blank(c) || c == '\n');
 }
 
-/* As http_step, for a framer that is lost. Its one event is HTTP_UNFRAMED_REQUEST. */
+/* A line that was HTTP_NO_VERSION has been taken for a request already. */
+static __always_inline enum http_event end_request_line(struct http_framer* framer) {
+    const __u8 earlier = framer->bad_line;
+    framer->bad_line = HTTP_NOTHING;
+    return earlier == HTTP_NO_VERSION ? HTTP_NOTHING
+           : earlier == HTTP_NOT_HTTP ? HTTP_BAD_REQUEST_LINE
+                                      : HTTP_UNFRAMED_REQUEST;
+}
+
+/* As http_step, for a framer that is lost. */
 __noinline int search_for_request_line(struct http_framer* framer, struct http_text* text) {
     if (!framer || !text)
         return HTTP_NOTHING;
-    if (!framer->matched && text_seek(text, ' ', ' ') == ' ')
+    const int delimiter = framer->matched ? -1 : text_seek(text, ' ', '\t');
+    if (delimiter == '\n')
+        framer->bad_line = HTTP_NOTHING;
+    else if (delimiter >= 0)
         framer->matched = MATCHED_SPACE;
     for (int bytes = 0; bytes < SEARCH_BYTES_PER_STEP; bytes++) {
         const __u32 at = READ_ONCE(text->at);
         if (!READ_ONCE(framer->matched) || at >= READ_ONCE(text->end))
             break;
         text->at = at + 1;
-        if (match_request_line(framer, text->bytes[text_index(at)]))
-            return HTTP_UNFRAMED_REQUEST;
+        const __u8 c = text->bytes[text_index(at)];
+        if (match_request_line(framer, c))
+            return end_request_line(framer);
+        if (c == '\n')
+            framer->bad_line = HTTP_NOTHING;
     }
     return HTTP_NOTHING;
 }

@@ -5,6 +5,7 @@
 #include "base/counters.h"
 #include "base/kernel.h"
 #include "base/ruleset.h"
+#include "limiter/charge.h"
 #include "limiter/tallies.h"
 #include "policy/match.h"
 #include "policy/networks.h"
@@ -79,7 +80,17 @@ static __always_inline void enter_ban(const struct weir_ban* ban, const struct w
         bpf_map_push_elem(&shared_bans, ban, BPF_EXIST);
 }
 
-/* For an event that the rule at `index` refuses until `until_ns`, or would. */
+/* Whether a charge that the rule has decided must be taken to `strike`. */
+static __always_inline bool bears_on_ban(const struct weir_rule* rule, enum charge_kind kind,
+                                         __u64 until_ns) {
+    return (rule->flags & WEIR_RULE_BANS) &&
+           (until_ns || (kind == CHARGE_IF_IT_FITS && !(rule->key & WEIR_KEY_HAS_IP)));
+}
+
+/*
+ * For an event that the rule at `index` refuses until `until_ns`, or would. Others may have spent a
+ * key without the address, so there those that pass come here too, with zero.
+ */
 __noinline int strike(const struct weir_ruleset* ruleset, __u32 index, const struct client* client,
                       __u64 now_ns, __u64 until_ns) {
     if (!ruleset || !client || (client->flags & WEIR_TRUSTED))
@@ -88,19 +99,27 @@ __noinline int strike(const struct weir_ruleset* ruleset, __u32 index, const str
     const struct weir_client_rule* terms = client_rule_at(ruleset, index);
     const struct weir_ban ban = {network_of(client, terms), now_ns + terms->ban_ns, terms->owner,
                                  rule->action == WEIR_OBSERVE};
-    const struct weir_tally_key key = {
-        ban.key.address, weir_scope(weir_counts_id_of(rule->scopes[0]), client->family) |
-                             ban.is_observed * WEIR_OBSERVED_STRIKES};
+    struct weir_tally_key key = {ban.key.address,
+                                 weir_scope(weir_counts_id_of(rule->scopes[0]), client->family) |
+                                     ban.is_observed * WEIR_OBSERVED_STRIKES};
     /* A bucket has no window of its own, nor a gauge any. */
     const __u64 window_ns =
         rule->limit.flags & WEIR_LIMIT_GAUGE ? GAUGE_STRIKES_NS : rule->limit.window_ns;
+    __u64 events = 0;
+    if (terms->ban_after_events) {
+        key.scope ^= WEIR_OWN_EVENTS;
+        events = add_to_tally(&strikes, &key, now_ns, now_ns + window_ns);
+        key.scope ^= WEIR_OWN_EVENTS;
+    }
+    if (!until_ns)
+        return 0;
     const __u64 ends_ns =
         min_u64(now_ns + window_ns, is_continuous(&rule->limit) ? ~0ULL : until_ns);
     const __u64 count = add_to_tally(&strikes, &key, now_ns, ends_ns);
-    if (count < terms->ban_after)
+    if (count < terms->ban_after || events < terms->ban_after_events)
         return 0;
     if (ban.is_observed) {
-        if (count == terms->ban_after)
+        if (count == terms->ban_after || (events && events == terms->ban_after_events))
             bpf_map_push_elem(&new_bans, &ban, BPF_EXIST);
         return 0;
     }

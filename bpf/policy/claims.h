@@ -39,7 +39,7 @@ static __always_inline bool counts_status(const struct weir_ruleset* ruleset, __
     barrier_var(rule);
     barrier_var(status);
     return status == STATUS_UNKNOWN ||
-           (status - 200 < 400 &&
+           (status >= WEIR_NO_RESPONSE && status < 600 &&
             ruleset->responses[rule % WEIR_MAX_RULES].words[status / 64 % 8] >> status % 64 & 1);
 }
 

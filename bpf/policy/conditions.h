@@ -47,8 +47,8 @@ static __always_inline void keep_hits(struct weir_mask* rules, const struct weir
 }
 
 /*
- * Keeps the pending rules whose conditions the head meets, and returns whether any is left. What
- * cannot be read meets every condition and no exception.
+ * Keeps the pending rules whose conditions the head meets, and returns whether any is left. A part
+ * that a server may read otherwise meets every condition and no exception.
  */
 __noinline int apply_conditions(struct evaluator* evaluator, const struct weir_ruleset* ruleset,
                                 const struct parsed_head* head) {
@@ -56,7 +56,7 @@ __noinline int apply_conditions(struct evaluator* evaluator, const struct weir_r
         return false;
     struct weir_mask* rules = &evaluator->rounds.pending;
     struct pattern_hits* hits = &evaluator->hits;
-    if (any_of(rules, &ruleset->with_methods)) {
+    if (any_of(rules, &ruleset->with_methods) && !(head->at.flags & PARSED_METHOD_UNCLEAR)) {
         *hits = (struct pattern_hits){};
         find_pattern(ruleset, WEIR_OF_METHOD | WEIR_EXACT, head->at.method, &hits->matched);
         keep_hits(rules, &ruleset->with_methods, hits);

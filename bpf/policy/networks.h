@@ -60,12 +60,17 @@ struct {
     __type(value, struct known_address);
 } address_cache SEC(".maps");
 
-static __always_inline bool may_be_listed(const struct weir_ruleset* ruleset,
-                                          const struct weir_address* source, __u32 family) {
-    __u64 region = weir_region_of(source, family);
+static __always_inline bool is_in_regions(const __u64 (*regions)[WEIR_REGIONS / 64],
+                                          const struct weir_address* address, __u32 family) {
+    __u64 region = weir_region_of(address, family);
     barrier_var(region); /* Linux 6.1 loses the bounds over an XOR. */
     region %= WEIR_REGIONS;
-    return ruleset->listed_regions[family & 1][region / 64] >> region % 64 & 1;
+    return regions[family & 1][region / 64] >> region % 64 & 1;
+}
+
+static __always_inline bool may_be_listed(const struct weir_ruleset* ruleset,
+                                          const struct weir_address* source, __u32 family) {
+    return is_in_regions(ruleset->listed_regions, source, family);
 }
 
 /*
@@ -87,6 +92,15 @@ static __always_inline const struct weir_network* find_listed(const struct weir_
                                                               const struct weir_network_key* key) {
     void* trie = lookup_index(&networks, ruleset->generation & 1);
     return trie ? bpf_map_lookup_elem(trie, key) : NULL;
+}
+
+/* For a client that a server names. A packet that arrives with such a source is forged. */
+__noinline int is_own_address(const struct weir_ruleset* ruleset,
+                              const struct weir_address* address, __u32 family) {
+    if (!ruleset || !address || likely(!is_in_regions(ruleset->own_regions, address, family)))
+        return false;
+    const struct weir_network_key key = {WEIR_SPACE_BITS + 128, WEIR_OWN + family, *address};
+    return find_listed(ruleset, &key) != NULL;
 }
 
 /* The narrowest ban or exemption that has not ended decides. */

@@ -64,7 +64,7 @@ __noinline int try_next_packet_rule(struct evaluator* evaluator, const struct we
     charge->kind = only_asks ? CHARGE_ON_TRIAL : kind_of_charge(rounds);
     const __u64 until_ns = submit_packet_charge(evaluator, match, &rule->limit);
     note_history(rule, charge, until_ns);
-    if (unlikely(rule->flags & WEIR_RULE_BANS) && until_ns)
+    if (unlikely(bears_on_ban(rule, charge->kind, until_ns)))
         strike(ruleset, index, &match->client, charge->time.now_ns, until_ns);
     if (unlikely(charge->kind == CHARGE_GIVEN_BACK)) {
         count_refund(rule, charge->amount, IN_SOFTIRQ);

@@ -90,6 +90,10 @@ static __always_inline int take_path_byte(struct path_scan* scan, const __u8* te
     return scan->skips_segment ? 0 : c;
 }
 
+static __always_inline bool may_still_match(const struct path_scan* scan) {
+    return scan->whole_length <= scan->longest || has_rules(&scan->formatted);
+}
+
 static long scan_path_byte(__u32 index, const struct path_loop* loop) {
     struct path_scan* scan = &loop->evaluator->scan;
     const __u32 position = scan->start + index;
@@ -107,9 +111,7 @@ static long scan_path_byte(__u32 index, const struct path_loop* loop) {
         scan->last_bytes = scan->last_bytes << 8 | c;
     }
     find_path_patterns(loop->evaluator, loop->ruleset, false, scan->hash, scan->length);
-    return loop_result(scan->whole_length > scan->longest && !has_rules(&scan->formatted)
-                           ? LOOP_BREAK
-                           : LOOP_CONTINUE);
+    return loop_result(may_still_match(scan) ? LOOP_CONTINUE : LOOP_BREAK);
 }
 
 /*
@@ -141,16 +143,21 @@ __noinline int scan_path(struct evaluator* evaluator, const struct weir_ruleset*
                                .start = view == VIEW_LITERAL        ? PATH_SPAN
                                         : view == VIEW_AFTER_SCRIPT ? head->at.script_end
                                                                     : 0,
-                               .end = view == VIEW_LITERAL
-                                          ? PATH_SPAN + head->at.literal_length
-                                          : min_u64(head->at.path_length, WEIR_MAX_PATH),
+                               .end = view == VIEW_LITERAL ? PATH_SPAN + head->at.literal_length
+                                                           : known_path_length(&head->at),
                                .shape = shape,
                                .is_route = view != VIEW_RESOLVED};
+    const bool is_cut =
+        head->at.flags & (view == VIEW_LITERAL ? PARSED_LITERAL_CUT : PARSED_PATH_CUT);
     /* A target like "*" has no path. Nor has a script that ends the path anything after it. */
-    if (scan->start + (view == VIEW_AFTER_SCRIPT) >= scan->end)
+    if (!is_cut && scan->start + (view == VIEW_AFTER_SCRIPT) >= scan->end)
         return 0;
     struct path_loop loop = {evaluator, ruleset, head};
-    bpf_loop(scan->end - scan->start, scan_path_byte, &loop, 0);
+    bpf_loop(scan->end - min_u64(scan->start, scan->end), scan_path_byte, &loop, 0);
+    if (unlikely(is_cut) && may_still_match(scan)) {
+        evaluator->hits.matched = ruleset->with_paths;
+        return 0;
+    }
     find_path_patterns(evaluator, ruleset, true, scan->whole_hash, scan->whole_length);
     if (unlikely(has_rules(&scan->formatted)) && may_name_format(scan, ruleset, head))
         unite(&evaluator->hits.matched, &scan->formatted);
@@ -172,7 +179,7 @@ static __always_inline void match_path(struct evaluator* evaluator,
     evaluator->hits = (struct pattern_hits){};
     if (any_of(&evaluator->rounds.pending, &ruleset->matching_strictly)) {
         scan_shapes(evaluator, ruleset, head, VIEW_RESOLVED);
-        hashes->path = evaluator->scan.hash;
+        hashes->path = evaluator->scan.hash + (is_long_path(&head->at) ? head->at.path_tail : 0);
     }
     /* Most frameworks take "/search/..%2fstatic%2fa" for a search. */
     const __u32 steps_out = PARSED_DOT_SEGMENT | PARSED_ESCAPED_SLASH;

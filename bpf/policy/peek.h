@@ -67,3 +67,15 @@ static __always_inline bool find_spent_rule(struct evaluator* evaluator,
         result = peek_at_other_rules(evaluator, ruleset, match, peek, verdict);
     return result == RULE_REFUSES;
 }
+
+/*
+ * Whether the client's next request would count towards a ban, so that its head must be read even
+ * if no rule has a condition. `verdict` is room for one.
+ */
+__noinline int may_be_struck(struct evaluator* evaluator, const struct weir_ruleset* ruleset,
+                             const struct match* match, struct verdict* verdict) {
+    if (!evaluator || !ruleset || !match || !verdict)
+        return false;
+    const struct peek peek = {match->time.now_ns, 0};
+    return find_spent_rule(evaluator, ruleset, match, &ruleset->banning_requests, &peek, verdict);
+}

@@ -27,10 +27,24 @@ static __always_inline void note_stray_from(__u32 ifindex) {
         *seen = (struct weir_strays){ifindex, seen->packets + 1};
 }
 
-static __always_inline void note_connection_to(__u16 port) {
+static __always_inline void note_packet_to(__u16 port, bool opens_connection) {
     struct weir_port_activity* activity = lookup_index(&port_activity, port);
-    if (activity && activity->connections < WEIR_MANY_CONNECTIONS)
+    if (activity && !activity->has_packets)
+        activity->has_packets = true;
+    if (activity && opens_connection && activity->connections < WEIR_MANY_CONNECTIONS)
         activity->connections++;
+}
+
+/* For a report. Once a port has had some visitors, theirs only read. */
+static __always_inline void note_client_on(__u16 port, bool is_own) {
+    struct weir_port_activity* activity = lookup_index(&port_activity, port);
+    if (!activity)
+        return;
+    const __u8 lead = READ_ONCE(activity->own_lead);
+    if (is_own ? lead < 2 * WEIR_MANY_CONNECTIONS : lead)
+        activity->own_lead = is_own ? lead + 1 : lead - min_u64(lead, 9);
+    if (!is_own && activity->visits < WEIR_MANY_CONNECTIONS)
+        activity->visits++;
 }
 
 /* Once a second, so that the workers do not fight for the cache line. */

@@ -88,16 +88,18 @@ __noinline int match_proxied_client(struct evaluator* evaluator, const struct we
     if (!evaluator || !ruleset || !match || !verdict)
         return weir_outcome_proxy_itself;
     const __u32 flags = head ? head->at.flags : 0;
-    /* These have a client whom weir cannot tell, so they count under the proxy. */
+    /* It has a client whom weir cannot tell, so it counts under the proxy. */
     if (flags & PARSED_CLIENT_UNREADABLE)
         return weir_outcome_client_unreadable;
-    if ((flags & (PARSED_LOST | PARSED_HAS_CLIENT)) == PARSED_LOST)
-        return weir_outcome_proxied;
     struct weir_mask* pending = &evaluator->rounds.pending;
     const struct known_address* known = NULL;
     if (head && (flags & PARSED_HAS_CLIENT)) {
         evaluator->request.client = client_at(&head->client, head->client_family);
         vote_for_client(head, ruleset->generation);
+        if (is_own_address(ruleset, &head->client, head->client_family)) {
+            *pending = (struct weir_mask){};
+            return weir_outcome_own_address;
+        }
         known = match_address(match, ruleset, &head->client, WEIR_SOURCE + head->client_family);
     }
     if (known && !(known->network.flags & ~WEIR_TRUSTED)) {

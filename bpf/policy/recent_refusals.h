@@ -30,10 +30,12 @@ static __always_inline __u64 hash_client(const struct weir_address* client) {
     return hash_key(client, 0);
 }
 
-__noinline int note_client_refused(const struct weir_address* client, __u64 now_ns) {
-    if (!client)
-        return 0;
-    const __u64 hash = hash_client(client);
+/* Those that are marked cross-site lead to no ban, so they are noted apart, and by /64. */
+static __always_inline __u64 hash_cross_site(const struct weir_address* client) {
+    return hash_key(&(struct weir_address){{client->words[0], 0}}, 1);
+}
+
+__noinline int note_refusal_of(__u64 hash, __u64 now_ns) {
     struct recent_refusals* recent = lookup_index(&recent_refusals, set_of(hash, REFUSED_CLIENTS));
     if (!recent)
         return 0;
@@ -50,9 +52,25 @@ __noinline int note_client_refused(const struct weir_address* client, __u64 now_
     return 0;
 }
 
-static __always_inline bool is_hammering(const struct weir_address* client, __u64 now_ns) {
-    const __u64 hash = hash_client(client);
+static __always_inline bool has_many_refusals(__u64 hash, __u64 now_ns) {
     const struct recent_refusals* recent =
         lookup_index(&recent_refusals, set_of(hash, REFUSED_CLIENTS));
     return recent && recent->tag == (__u32)hash && now_ns < recent->hammering_until_ns;
+}
+
+static __always_inline void note_client_refused(const struct weir_address* client, __u64 now_ns) {
+    note_refusal_of(hash_client(client), now_ns);
+}
+
+static __always_inline bool is_hammering(const struct weir_address* client, __u64 now_ns) {
+    return has_many_refusals(hash_client(client), now_ns);
+}
+
+__noinline int note_cross_site_refusal(const struct weir_address* client, __u64 now_ns) {
+    return client ? note_refusal_of(hash_cross_site(client), now_ns) : 0;
+}
+
+static __always_inline bool is_hammering_cross_site(const struct weir_address* client,
+                                                    __u64 now_ns) {
+    return has_many_refusals(hash_cross_site(client), now_ns);
 }

@@ -69,8 +69,10 @@ __noinline int digest_key(const struct head_hashes* hashes,
         *digest += weir_digest_text(secret[0], secret[1], hashes->host, WEIR_OF_HOST);
     if (by_path)
         *digest += weir_digest_text(secret[0], secret[1], hashes->path, WEIR_OF_PATH);
+    /* A step back takes nothing out of that hash, so one path could have many. */
+    const bool has_stale_tail = at->path_tail && (at->flags & PARSED_DOT_SEGMENT);
     const bool is_ambiguous = (rule->fields & at->ambiguous) ||
                               (by_host && (at->flags & PARSED_HOST_UNCLEAR)) ||
-                              (by_path && (at->flags & PARSED_PATH_UNCLEAR));
+                              (by_path && ((at->flags & PARSED_PATH_UNCLEAR) || has_stale_tail));
     return is_ambiguous ? UNDER_KEY | UNDER_ADDRESS : UNDER_KEY;
 }

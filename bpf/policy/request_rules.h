@@ -20,6 +20,7 @@
 #include "policy/history.h"
 #include "policy/match.h"
 #include "policy/proxies.h"
+#include "policy/recent_refusals.h"
 #include "policy/request_keys.h"
 #include "policy/rounds.h"
 #include "weir/budget.h"
@@ -30,9 +31,10 @@
 /* How much weir knows of the request. */
 enum visibility {
     VISIBLE_HEAD,
-    VISIBLE_ADDRESS, /* It is left to the rules that ask for nothing more. */
-    VISIBLE_OPAQUE,  /* It meets no request condition. */
-    VISIBLE_NOTHING, /* weir could not read it, so it meets them all. */
+    VISIBLE_CONDITIONS, /* Likewise, for the rules that have not counted it as opaque. */
+    VISIBLE_ADDRESS,    /* It is left to the rules that ask for nothing more. */
+    VISIBLE_OPAQUE,     /* It meets no request condition. */
+    VISIBLE_NOTHING,    /* weir could not read it, so it meets them all. */
 };
 
 enum charge_mode {
@@ -48,6 +50,7 @@ struct request_query {
     __u64 now_ns; /* Exact. */
     __u8 visibility;
     __u8 mode;
+    __u8 is_cross_site;     /* Filled in if the head is visible. */
     __u16 logged_status;    /* For a replay. Zero if it is not known. */
     struct verdict verdict; /* Filled in if the request is refused. */
 };
@@ -142,8 +145,13 @@ static __always_inline int conclude_charge(struct evaluator* evaluator,
         note_uncounted_refusal(&evaluator->charge, until_ns);
     else
         note_history(rule, &evaluator->charge, until_ns);
-    if (unlikely(rule->flags & WEIR_RULE_BANS) && mode == CHARGE_SPEND && until_ns)
-        strike(ruleset, index, &evaluator->request.client, evaluator->charge.time.now_ns, until_ns);
+    if (unlikely(bears_on_ban(rule, kind, until_ns)) && mode == CHARGE_SPEND) {
+        if (!query->is_cross_site)
+            strike(ruleset, index, &evaluator->request.client, evaluator->charge.time.now_ns,
+                   until_ns);
+        else if (until_ns && rule->action != WEIR_OBSERVE)
+            note_cross_site_refusal(&evaluator->request.client.address, query->now_ns);
+    }
     if (unlikely(kind == CHARGE_GIVEN_BACK)) {
         count_refund(rule, 1, caller);
     } else if ((until_ns || kind == CHARGE_IF_IT_FITS) &&
@@ -211,9 +219,10 @@ static __always_inline void begin_mode(struct evaluator* evaluator,
 
 static __always_inline const struct weir_mask* rules_for(const struct weir_ruleset* ruleset,
                                                          enum visibility visibility) {
-    return visibility == VISIBLE_ADDRESS  ? &ruleset->requests_by_address
-           : visibility == VISIBLE_OPAQUE ? &ruleset->requests_unconditional
-                                          : &ruleset->by_count[WEIR_REQUESTS];
+    return visibility == VISIBLE_ADDRESS      ? &ruleset->requests_by_address
+           : visibility == VISIBLE_OPAQUE     ? &ruleset->requests_unconditional
+           : visibility == VISIBLE_CONDITIONS ? &ruleset->requests_conditional
+                                              : &ruleset->by_count[WEIR_REQUESTS];
 }
 
 static __always_inline int evaluate(struct evaluator* evaluator, const struct weir_ruleset* ruleset,
@@ -225,8 +234,10 @@ static __always_inline int evaluate(struct evaluator* evaluator, const struct we
     evaluator->request.time.now_ns = query->now_ns;
     intersect(&evaluator->rounds.pending, &match->rules, rules_for(ruleset, query->visibility));
     begin_mode(evaluator, ruleset, query->mode);
-    if (query->visibility != VISIBLE_HEAD)
+    if (query->visibility > VISIBLE_CONDITIONS)
         head = NULL;
+    if (head)
+        query->is_cross_site = is_cross_site(head);
     if (is_proxy(match)) {
         const int outcome = match_proxied_client(evaluator, ruleset, match, head, &query->verdict);
         if (query->mode == CHARGE_SPEND || query->mode == CHARGE_LATE)
@@ -234,8 +245,11 @@ static __always_inline int evaluate(struct evaluator* evaluator, const struct we
         if (outcome == weir_outcome_banned || outcome == weir_outcome_denied)
             return true;
     }
-    if (head && (head->at.flags & PARSED_LOST))
+    /* Its client is not to blame for that. */
+    if (head && (head->at.flags & PARSED_LOST)) {
+        subtract(&evaluator->rounds.pending, &ruleset->requests_conditional);
         head = NULL;
+    }
     if (head && !apply_conditions(evaluator, ruleset, head))
         return false;
     int result = MORE_RULES;
@@ -249,7 +263,7 @@ static __always_inline int evaluate(struct evaluator* evaluator, const struct we
 
 /*
  * Returns whether a rule or a ban refuses the request, or under CHARGE_LATE would have. The head is
- * read only under VISIBLE_HEAD.
+ * read only if it is visible.
  */
 __noinline int evaluate_request(struct evaluator* evaluator, const struct weir_ruleset* ruleset,
                                 const struct match* match, const struct parsed_head* head,
@@ -271,6 +285,7 @@ ask(struct request_query* query, enum visibility visibility, enum charge_mode mo
     query->now_ns = now_ns;
     query->visibility = visibility;
     query->mode = mode;
+    query->is_cross_site = false;
     query->logged_status = 0;
     return query;
 }

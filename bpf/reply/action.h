@@ -12,6 +12,7 @@
 
 enum reply_kind {
     /* Back to the client. */
+    REPLY_CHALLENGE,
     REPLY_SYN_ACK,
     REPLY_ANSWER,
     REPLY_CLOSE,
@@ -36,6 +37,8 @@ struct reply_action {
 };
 
 static __always_inline bool goes_back(__u8 kind) { return kind < REPLY_RESET_SERVER; }
+
+static __always_inline bool answers_syn(__u8 kind) { return kind <= REPLY_SYN_ACK; }
 
 static __always_inline bool ends_connection(__u8 kind) {
     return kind == REPLY_ANSWER || kind == REPLY_RESET_SERVER || kind == REPLY_RESET_BOTH;

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/compiler.h"
-#include "base/counters.h"
 #include "conntrack/awaited_responses.h"
 #include "conntrack/flow.h"
 #include "policy/claims.h"
@@ -32,9 +31,9 @@ __noinline int await_response(struct evaluator* evaluator, const struct weir_rul
     struct awaited_responses* awaited =
         flow->server.flags & SERVER_AWAITED ? find_awaited(flow->hash) : NULL;
     if (!awaited)
-        awaited = make_awaited(flow->hash);
+        awaited = make_awaited(flow);
     if (!awaited)
-        return COUNTED(table_full, 0);
+        return 0;
     flow->server.flags |= SERVER_AWAITED;
     forget_claims_from(awaited, request);
     for (__u32 index = 0; index < MAX_CLAIMS && index < READ_ONCE(evaluator->claim_count);
@@ -62,7 +61,7 @@ __noinline int settle_answered(struct evaluator* evaluator, const struct weir_ru
                      exact_time());
     }
     if (awaited->first == awaited->end) {
-        drop_awaited(flow->hash);
+        drop_awaited(flow);
         flow->server.flags &= ~SERVER_AWAITED;
     }
     return 0;

@@ -12,7 +12,6 @@
 
 /* A cursor in a span of the segment. */
 struct copier {
-    __u64 flow_hash;
     __u32 seq;
     __u32 end;
     __u32 seq_to_offset; /* Added to a sequence number, gives the byte's place in the frame. */
@@ -23,6 +22,7 @@ struct copier {
 struct copy_loop {
     struct xdp_md* xdp;
     struct copier* copier;
+    const struct flow* flow;
 };
 
 /* Returns how many of the segment's next `most` bytes it put in `sent`. */
@@ -43,9 +43,8 @@ static __always_inline long move_copier(struct copier* copier, __u32 bytes) {
 static long copy_step(__u64 step, const struct copy_loop* loop) {
     struct copier* copier = loop->copier;
     const __u32 bytes = load_sent(loop, left_in_block(copier->seq));
-    return store_copy(copier->flow_hash, copier->seq, &copier->sent, bytes)
-               ? move_copier(copier, bytes)
-               : LOOP_BREAK;
+    return store_copy(loop->flow, copier->seq, &copier->sent, bytes) ? move_copier(copier, bytes)
+                                                                     : LOOP_BREAK;
 }
 
 __noinline int same_text(struct copier* copier, __u32 bytes) {
@@ -63,19 +62,19 @@ __noinline int same_text(struct copier* copier, __u32 bytes) {
 
 static long compare_step(__u64 step, const struct copy_loop* loop) {
     struct copier* copier = loop->copier;
-    const int run = copied_run(copier->flow_hash, copier->seq);
+    const int run = copied_run(loop->flow->hash, copier->seq);
     if (run < 0)
         return move_copier(copier, -run);
     const __u32 bytes = load_sent(loop, run);
-    return load_copy(copier->flow_hash, copier->seq, &copier->kept, bytes) &&
+    return load_copy(loop->flow->hash, copier->seq, &copier->kept, bytes) &&
                    same_text(copier, bytes)
                ? move_copier(copier, bytes)
                : LOOP_BREAK;
 }
 
 static __always_inline void aim_copier(struct copier* copier, const struct packet* packet,
-                                       const struct flow* flow, __u32 seq, __u32 end) {
-    copier->flow_hash = flow->hash;
+                                       __u32 seq, __u32 end) {
+
     copier->seq = seq;
     copier->end = end;
     copier->seq_to_offset = packet->payload_offset - packet->seq;
@@ -86,9 +85,9 @@ __noinline int agrees_with_copies(struct xdp_md* xdp, struct copier* copier,
                                   const struct packet* packet, const struct flow* flow) {
     if (!copier || !packet || !flow)
         return true;
-    aim_copier(copier, packet, flow, later_of(packet->seq, flow->server.acked),
+    aim_copier(copier, packet, later_of(packet->seq, flow->server.acked),
                earlier_of(segment_end(packet), flow->copies_end));
-    struct copy_loop loop = {xdp, copier};
+    struct copy_loop loop = {xdp, copier, flow};
     if (before(copier->seq, copier->end))
         bpf_loop(MAX_COPY_STEPS, compare_step, &loop, 0);
     return !before(copier->seq, copier->end);
@@ -108,9 +107,9 @@ __noinline int copy_span(struct xdp_md* xdp, struct copier* copier, const struct
                          struct flow* flow, const struct span* span) {
     if (!copier || !packet || !flow || !span || span->end - flow->server.acked > COPY_WINDOW)
         return false;
-    aim_copier(copier, packet, flow, later_of(span->seq, flow->server.acked), span->end);
+    aim_copier(copier, packet, later_of(span->seq, flow->server.acked), span->end);
     flow->copies_end = later_of(flow->copies_end, span->end);
-    struct copy_loop loop = {xdp, copier};
+    struct copy_loop loop = {xdp, copier, flow};
     if (before(copier->seq, copier->end))
         bpf_loop(MAX_COPY_STEPS, copy_step, &loop, 0);
     return !before(copier->seq, copier->end);

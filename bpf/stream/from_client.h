@@ -7,6 +7,8 @@
 #include "base/compiler.h"
 #include "base/counters.h"
 #include "base/kernel.h"
+#include "conntrack/blocks.h"
+#include "conntrack/buffers.h"
 #include "conntrack/copies.h"
 #include "conntrack/flow.h"
 #include "conntrack/flow_state.h"
@@ -15,6 +17,7 @@
 #include "parse/headers.h"
 #include "parse/packet.h"
 #include "policy/evaluator.h"
+#include "policy/match.h"
 #include "policy/request_rules.h"
 #include "reply/action.h"
 #include "stream/arrival.h"
@@ -60,12 +63,37 @@ static __always_inline int check_retransmission(struct xdp_md* xdp, const struct
                                                 struct copier* copier, struct flow* flow,
                                                 struct reply_action* action) {
     const struct packet* packet = &arrival->packet;
-    if (before(packet->seq, flow->uncopied_end) && flow->uncopied_end != flow->server.acked)
-        return hold_back_in(flow, arrival, action);
     if (agrees_with_copies(xdp, copier, packet, flow) || rewind_lone_segment(packet, flow))
         return XDP_FRAME;
     COUNT(evasive);
     return arrival->is_enforced ? abort_flow(packet, flow, action) : XDP_PASS;
+}
+
+/* Whether the segment carries on what the flow holds buffers for, and needs few more. */
+static __always_inline bool may_free_buffers(const struct packet* packet, const struct flow* flow) {
+    return ((flow->client.flags & CLIENT_PARTIAL_HEAD) ||
+            after(flow->copies_end, flow->client.next)) &&
+           segment_end(packet) - flow->server.acked <= 2 * BLOCK_BYTES;
+}
+
+/*
+ * Whether the segment's source may have the buffers that it needs. If not it must wait, or it could
+ * send other bytes in the place of those that have no copy. A proxy is many sources. One that
+ * others have left no room does not wait, since that might be for ever.
+ */
+__noinline int may_keep(const struct arrival* arrival, struct flow* flow, int is_in_order) {
+    if (!arrival || !flow)
+        return true;
+    const struct packet* packet = &arrival->packet;
+    const bool is_exempt = is_proxy(&arrival->match);
+    if (!is_exempt && unlikely(!is_within_share(flow, is_in_order)) &&
+        !(is_in_order && may_free_buffers(packet, flow))) {
+        flow->has_no_room = true;
+        return COUNTED(over_share, false);
+    }
+    if (unlikely(are_buffers_full(is_exempt)))
+        flow->has_no_room = COUNTED(buffers_full, true);
+    return segment_end(packet) - flow->server.acked <= COPY_WINDOW;
 }
 
 /* For a segment beyond a hole that may hold more than a body. */
@@ -73,24 +101,11 @@ static __always_inline int hold_out_of_order(struct xdp_md* xdp, const struct ar
                                              struct copier* copier, struct flow* flow,
                                              struct reply_action* action) {
     const struct span span = {arrival->packet.seq, segment_end(&arrival->packet)};
-    if (copy_span(xdp, copier, &arrival->packet, flow, &span))
+    if (may_keep(arrival, flow, false) && copy_span(xdp, copier, &arrival->packet, flow, &span))
         return COUNTED(held, XDP_PASS);
     /* The connection may also have moved on while no rule covered its port. */
     const int verdict = hold_back_in(flow, arrival, action);
     return verdict == XDP_PASS ? verdict : COUNTED(out_of_order, verdict);
-}
-
-/*
- * Nothing that lacks a copy can be sent again, so after a hole in a body, a segment without one
- * would keep the hole from being filled. Its copy is made first, while it can still be held back.
- */
-static __always_inline bool copy_after_jump(struct xdp_md* xdp, const struct packet* packet,
-                                            struct copier* copier, struct flow* flow) {
-    const struct client_side* client = &flow->client;
-    if (client->framer.skip >= segment_end(packet) - client->next)
-        return true;
-    const struct span span = {client->next + client->framer.skip, segment_end(packet)};
-    return copy_span(xdp, copier, packet, flow, &span);
 }
 
 /* Decides a segment with data, or returns XDP_FRAME. It reads none of it, and charges nothing. */
@@ -101,6 +116,7 @@ __noinline int place_segment(struct xdp_md* xdp, const struct arrival* arrival,
         return XDP_PASS;
     const struct packet* packet = &arrival->packet;
     struct client_side* client = &flow->client;
+    flow->has_no_room = false;
     /* After a FIN, a probe tells a client that is still sending when the server has gone. */
     if (may_be_reopened(flow))
         return COUNTED(after_close, flow->state.closure == FLOW_SAW_RESET
@@ -113,7 +129,7 @@ __noinline int place_segment(struct xdp_md* xdp, const struct arrival* arrival,
             client->next = later_of(client->next, segment_end(packet));
         return COUNTED(after_close, XDP_PASS);
     }
-    if (before(packet->seq, later_of(flow->copies_end, flow->uncopied_end)) && !is_settled(flow)) {
+    if (before(packet->seq, flow->copies_end) && !is_settled(flow)) {
         const int verdict = check_retransmission(xdp, arrival, &scratch->copier, flow, action);
         if (verdict != XDP_FRAME)
             return verdict;
@@ -132,29 +148,26 @@ __noinline int place_segment(struct xdp_md* xdp, const struct arrival* arrival,
     const __s32 hole = seq_distance(packet->seq, client->next);
     if (hole > 0 && (__u64)hole > client->framer.skip)
         return hold_out_of_order(xdp, arrival, &scratch->copier, flow, action);
-    if ((hole > 0 || (flow->flags & FLOW_JUMPED)) &&
-        !copy_after_jump(xdp, packet, &scratch->copier, flow) &&
-        hold_back_in(flow, arrival, action) == XDP_REWRITE)
-        return COUNTED(out_of_order, XDP_REWRITE);
+    if (segment_end(packet) - client->next > client->framer.skip &&
+        !may_keep(arrival, flow, true) && hold_back_in(flow, arrival, action) == XDP_REWRITE)
+        return XDP_REWRITE;
     scratch->jump = hole > 0 ? hole : 0;
     if (hole > 0) {
         client->framer.skip -= hole;
         client->next = packet->seq;
-        flow->flags |= FLOW_JUMPED;
     }
     return XDP_FRAME;
 }
 
-/* Copies what the framer read. Without room, retransmissions over it will be held back. */
+/* Copies what the framer read. If others have left no room, a retransmission is taken on trust. */
 __noinline int copy_new_bytes(struct xdp_md* xdp, const struct packet* packet,
                               struct client_scratch* scratch, struct flow* flow) {
     if (!packet || !scratch || !flow)
         return 0;
     const struct span span = {flow->client.next + flow->client.framer.skip,
                               earlier_of(scratch->reader.read_end, segment_end(packet))};
-    if (flow->client.framer.skip < packet->payload_bytes && before(span.seq, span.end) &&
-        !copy_span(xdp, &scratch->copier, packet, flow, &span))
-        flow->uncopied_end = span.end;
+    if (flow->client.framer.skip < packet->payload_bytes && before(span.seq, span.end))
+        copy_span(xdp, &scratch->copier, packet, flow, &span);
     return 0;
 }
 

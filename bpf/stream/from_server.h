@@ -4,6 +4,7 @@
 #include "base/compiler.h"
 #include "base/counters.h"
 #include "base/ruleset.h"
+#include "conntrack/awaited_responses.h"
 #include "conntrack/copies.h"
 #include "conntrack/evictions.h"
 #include "conntrack/flow.h"
@@ -133,14 +134,13 @@ __noinline int take_acknowledgement(struct flow* flow, __u32 ack, __u32 server_s
     /* Numbers far behind the flow's have wrapped while no rule covered the port. */
     if (!is_near_client(ack, flow)) {
         release_buffers(flow);
-        flow->server.acked = flow->copies_end = flow->uncopied_end = ack;
+        flow->server.acked = flow->copies_end = ack;
         flow->client.framer.skip = 0;
         catch_up_with_server(flow, server_seq);
         return 0;
     }
     acknowledge_copies(flow, ack);
-    flow->flags &=
-        before(ack, flow->client.next) ? ~FLOW_LONE_SEGMENT : ~(FLOW_LONE_SEGMENT | FLOW_JUMPED);
+    flow->flags &= ~FLOW_LONE_SEGMENT;
     if (flow->state.closure == FLOW_OPEN)
         flow->flags = (flow->flags & ~FLOW_FIN_UNSEEN) |
                       (after(ack, flow->client.next) ? FLOW_FIN_UNSEEN : 0);
@@ -190,6 +190,19 @@ static __always_inline bool take_late_packet(const struct packet* packet, struct
            (!packet->payload_bytes && find_handshake(flow->hash));
 }
 
+/*
+ * Whether the server has read a request and hangs up on it. A connection that was idle may be
+ * closed as a request crosses, and is then reset, or ends without acknowledging that.
+ */
+static __always_inline bool hangs_up(const struct packet* packet, const struct flow* flow) {
+    if (packet->payload_bytes || packet->seq != flow->server.next ||
+        (flow->flags & FLOW_CLIENT_CLOSED) || (flow->client.flags & CLIENT_PIPELINED))
+        return false;
+    return packet->tcp_flags & TCPHDR_RST
+               ? !flow->server.responses
+               : (packet->tcp_flags & TCPHDR_FIN) && packet->ack == flow->client.next;
+}
+
 /* All that is needed to follow a packet that is leaving. */
 struct departure {
     const struct weir_ruleset* ruleset;
@@ -212,6 +225,10 @@ static __always_inline bool take_server_packet(void* frame, enum hook hook,
                                                struct flow* flow) {
     if (is_refused(&flow->state))
         return take_late_packet(packet, flow);
+    if (unlikely(flow->server.flags & SERVER_AWAITED) && hangs_up(packet, flow)) {
+        note_status(flow->hash, flow->server.responses + 1, WEIR_NO_RESPONSE);
+        settle_answered(departure->evaluator, departure->ruleset, flow);
+    }
     if (packet->tcp_flags & TCPHDR_RST) {
         /* A forged packet draws a reset too, but not at the flow's own sequence number. */
         if (packet->seq == flow->server.next)

@@ -23,9 +23,15 @@
 #define MAX_DOUBTFUL_TURNS 2
 #define MAX_UNLIKELY_TURNS 6
 
+/* What a server says to a head that it could not read. */
+static __always_inline bool is_rejection(__u16 status) {
+    return status == 400 || status == 414 || status == 431 || status == 505;
+}
+
 static long late_charge_step(__u64 step, const struct segment* segment) {
     COUNT(charged_late);
-    if (evaluate_in(segment, VISIBLE_NOTHING, CHARGE_LATE))
+    const bool was_served = step || !is_rejection(segment->flow->server.framer.status);
+    if (evaluate_in(segment, was_served ? VISIBLE_NOTHING : VISIBLE_OPAQUE, CHARGE_LATE))
         segment->flow->client.flags |= CLIENT_OVERDRAWN;
     return LOOP_CONTINUE;
 }

@@ -11,10 +11,13 @@
 #include "conntrack/flow_state.h"
 #include "conntrack/partial_heads.h"
 #include "http/framer.h"
+#include "http/head_parser.h"
+#include "http/parsed_head.h"
 #include "parse/frame_bytes.h"
 #include "parse/packet.h"
 #include "policy/evaluator.h"
 #include "policy/match.h"
+#include "policy/peek.h"
 #include "policy/port_activity.h"
 #include "policy/request_rules.h"
 #include "stream/arrival.h"
@@ -31,6 +34,7 @@
 struct segment_pass {
     __u32 requests;
     __u32 refundable;
+    __u8 halves; /* Of those, second charges for one bad request line. */
     __u8 is_refund;
     __u8 is_refused;
     __u8 is_opaque; /* The connection does not begin with a request. */
@@ -97,17 +101,27 @@ static __always_inline void note_request(struct client_side* client, struct serv
     client->turn_seq = server->next;
 }
 
+/* Returns whether the request that is being read is due to be evaluated. */
+__noinline int begin_charge(struct client_scratch* scratch, struct flow* flow, int is_second_half) {
+    if (!scratch || !flow)
+        return false;
+    struct segment_pass* pass = &scratch->pass;
+    struct client_side* client = &scratch->reader.client;
+    if ((client->flags & CLIENT_CHARGED) && !is_second_half)
+        return false;
+    client->flags |= CLIENT_CHARGED;
+    pass->halves += is_second_half && pass->requests;
+    pass->requests++;
+    if (!pass->is_refund && !is_second_half)
+        note_request(client, &flow->server, pass->requests == 1);
+    return !pass->is_refund || pass->requests <= pass->refundable;
+}
+
 /* Once for the request that is being read. Returns whether it is refused. */
 static __always_inline bool charge_once(const struct segment* segment, enum visibility visibility) {
     struct segment_pass* pass = &segment->scratch->pass;
-    struct client_side* client = &segment->scratch->reader.client;
-    if (client->flags & CLIENT_CHARGED)
-        return false;
-    client->flags |= CLIENT_CHARGED;
-    pass->requests++;
-    if (!pass->is_refund)
-        note_request(client, &segment->flow->server, pass->requests == 1);
-    else if (pass->requests > pass->refundable)
+    const struct client_side* client = &segment->scratch->reader.client;
+    if (!begin_charge(segment->scratch, segment->flow, visibility == VISIBLE_CONDITIONS))
         return false;
     pass->is_refused =
         evaluate_in(segment, visibility, pass->is_refund ? CHARGE_REFUND : CHARGE_SPEND) &&
@@ -137,6 +151,36 @@ __noinline int take_opaque_start(struct xdp_md* xdp, const struct arrival* arriv
 
 #define NOT_YET (-1)
 
+/*
+ * For the end of a request line that the framer could not follow. A lenient server may serve it,
+ * for any path and host. Returns as take_event does.
+ */
+__noinline int take_unframed_request(struct request_reader* reader, enum http_event event) {
+    if (!reader)
+        return NOT_YET;
+    struct client_side* client = &reader->client;
+    client->flags &= ~CLIENT_ASKED_CONNECT;
+    if (event == HTTP_UNFRAMED_REQUEST) {
+        client->flags &= ~CLIENT_CHARGED;
+        return VISIBLE_NOTHING;
+    }
+    client->flags |= client->framer.flags & HTTP_IS_CONNECT;
+    if (!reader->parses_heads)
+        return VISIBLE_ADDRESS;
+    const __u64 method = client->framer.number;
+    reader->head.at = (struct head_progress){.method = method,
+                                             .flags = PARSED_PATH_UNCLEAR | PARSED_HOST_UNCLEAR |
+                                                      (method ? 0 : PARSED_METHOD_UNCLEAR)};
+    return client->flags & CLIENT_CHARGED ? VISIBLE_CONDITIONS : VISIBLE_HEAD;
+}
+
+/* The hash of the method that has just been read, or zero. */
+static __always_inline __u64 method_in(const struct request_reader* reader) {
+    return reader->parses_heads && !(reader->head.at.flags & PARSED_METHOD_UNCLEAR)
+               ? reader->head.at.method
+               : 0;
+}
+
 /* Returns the visibility with which the request is to be charged now, or NOT_YET. */
 static __always_inline int take_event(const struct segment* segment, enum http_event event) {
     struct client_scratch* scratch = segment->scratch;
@@ -157,17 +201,43 @@ static __always_inline int take_event(const struct segment* segment, enum http_e
         return whole;
     if (event < HTTP_NOT_HTTP)
         return NOT_YET;
-    if (event == HTTP_UNFRAMED_REQUEST)
-        return VISIBLE_NOTHING;
+    if (event >= HTTP_UNFRAMED_REQUEST)
+        return take_unframed_request(&scratch->reader, event);
+    /* A framer that is lost has no other use for it. */
+    client->framer.number = method_in(&scratch->reader);
     const bool is_opaque = !(client->flags & (CLIENT_SPOKE_HTTP | CLIENT_PICKED_UP));
     scratch->pass.is_opaque = is_opaque;
     if (is_opaque && !scratch->pass.is_refund) {
         scratch->pass.event = take_opaque_start(segment->xdp, segment->arrival, segment->flow);
         evaluate_in(segment, VISIBLE_OPAQUE, CHARGE_OPAQUE);
     }
-    if (event == HTTP_NO_VERSION)
+    if (event == HTTP_NO_VERSION) {
+        /* To a lenient server the line may go on, and headers follow. */
+        if (client->framer.bad_line)
+            scratch->reader.head.at.flags |= PARSED_PATH_UNCLEAR | PARSED_HOST_UNCLEAR;
         return whole;
+    }
     return is_opaque ? VISIBLE_OPAQUE : NOT_YET;
+}
+
+/* For a segment that has ended. Returns as take_event does. */
+__noinline int take_end_of_segment(struct request_reader* reader, const struct flow* flow,
+                                   const struct match* match) {
+    if (!reader || !flow || !match)
+        return NOT_YET;
+    const struct client_side* client = &reader->client;
+    /* Charged at its first byte: the server would log a head that is cut later as an error. */
+    if (!reader->parses_heads)
+        return http_in_request_line(&client->framer) && !(client->flags & CLIENT_PICKED_UP)
+                   ? VISIBLE_ADDRESS
+                   : NOT_YET;
+    /* A head that cannot be kept counts as far as it goes. From a proxy it may not name its client
+     * yet. */
+    if (likely(!flow->has_no_room) || !http_in_head(&client->framer) ||
+        (client->flags & CLIENT_PARTIAL_HEAD) || is_proxy(match))
+        return NOT_YET;
+    doubt_the_rest(&reader->head.at);
+    return VISIBLE_HEAD;
 }
 
 static __always_inline int read_request_text(const struct segment* segment) {
@@ -178,17 +248,13 @@ static __always_inline int read_request_text(const struct segment* segment) {
         next_request_event(segment->xdp, reader, segment->ruleset, &segment->arrival->match);
     if (event == HTTP_NOTHING)
         return LOOP_CONTINUE;
-    int visibility = NOT_YET;
-    if (event > 0)
-        visibility = take_event(segment, event);
-    /* Charged at its first byte: the server would log a head that is cut later as an error. */
-    else if (!reader->parses_heads && http_in_request_line(&client->framer) &&
-             !(client->flags & CLIENT_PICKED_UP))
-        visibility = VISIBLE_ADDRESS;
+    const int visibility =
+        event > 0 ? take_event(segment, event)
+                  : take_end_of_segment(reader, segment->flow, &segment->arrival->match);
     if ((visibility != NOT_YET && charge_once(segment, visibility)) || event < 0)
         return LOOP_BREAK;
 
-    if (event >= HTTP_HEAD_ENDED)
+    if (event >= HTTP_HEAD_ENDED && !client->framer.bad_line)
         client->flags &= ~CLIENT_CHARGED;
     if (event == HTTP_HEAD_ENDED) {
         http_begin_body(&client->framer);
@@ -221,15 +287,28 @@ __noinline int begin_request_segment(struct request_reader* reader, const struct
     reader->read_end = flow->client.next;
     reader->head_at = 0;
     reader->is_catching_up = false;
-    reader->parses_heads = needs_head(&arrival->match, ruleset);
+
     if (reader->parses_heads && http_in_head(&reader->client.framer))
         restore_partial_head(flow->hash, ruleset->head.name_seed, &reader->head);
     open_payload(&reader->payload, packet, flow->client.next - packet->seq);
     if (after(flow->copies_end, reader->client.next)) {
-        reader->client.next = end_of_copied_run(flow->hash, reader->client.next, flow->copies_end);
+        reader->client.next = end_of_copied_run(flow, reader->client.next);
         extend_payload(&reader->payload, flow->hash, reader->client.next);
     }
     return !reader->client.framer.skip || skip_body(&reader->payload, &reader->client.framer);
+}
+
+/* Whether the reader parses them, which must be the same in both passes over a segment. */
+__noinline int decide_on_heads(struct client_scratch* scratch, struct evaluator* evaluator,
+                               const struct weir_ruleset* ruleset, const struct match* match,
+                               const struct flow* flow) {
+    if (!scratch || !ruleset || !match || !flow)
+        return 0;
+    scratch->reader.parses_heads =
+        needs_head(match, ruleset) ||
+        (!flow->client.framer.skip &&
+         may_be_struck(evaluator, ruleset, match, &scratch->query.verdict));
+    return 0;
 }
 
 /* Takes how the pass is to begin, and returns how it ended. */
@@ -244,6 +323,8 @@ static __always_inline const struct segment_pass* read_segment(struct segment* s
 
 /* Returns the verdict if the segment is refused, and otherwise the event for its flow. */
 static __always_inline struct segment_result charge_segment(struct segment* segment) {
+    decide_on_heads(segment->scratch, segment->evaluator, segment->ruleset,
+                    &segment->arrival->match, segment->flow);
     const struct segment_pass* pass = read_segment(segment, (struct segment_pass){});
     if (!pass->is_refused)
         return (struct segment_result){.event = pass->event};
@@ -252,8 +333,9 @@ static __always_inline struct segment_result charge_segment(struct segment* segm
     if (pass->requests > 1 || payload_position(payload) != payload->bytes) {
         pass = read_segment(
             segment, (struct segment_pass){.is_refund = true, .refundable = pass->requests - 1});
-        refuse_more(segment->ruleset, verdict, pass->refundable,
-                    pass->requests - 1 - pass->refundable);
+        const __u32 others = pass->requests - pass->halves - 1;
+        const __u32 refunded = min_u64(pass->refundable, others);
+        refuse_more(segment->ruleset, verdict, refunded, others - refunded);
     }
     return (struct segment_result){.verdict = verdict, .is_opaque = pass->is_opaque};
 }
@@ -269,10 +351,10 @@ __noinline int commit_segment(struct request_reader* reader, struct flow* flow,
     struct client_side* client = &reader->client;
     if (reader->parses_heads && http_in_head(&client->framer)) {
         client->flags |= CLIENT_PARTIAL_HEAD;
-        save_partial_head(flow->hash, &reader->head);
+        save_partial_head(flow, &reader->head);
     } else if (client->flags & CLIENT_PARTIAL_HEAD) {
         client->flags &= ~CLIENT_PARTIAL_HEAD;
-        drop_partial_head(flow->hash);
+        drop_partial_head(flow);
     }
     const bool replaces = flow->flags & FLOW_REWOUND;
     const bool is_lone = flow->client.next == flow->server.acked &&

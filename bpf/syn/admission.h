@@ -41,7 +41,7 @@ static __always_inline int admit_unproved_syn(const struct arrival* arrival,
         !has_ticket && ask_about_syn(evaluator, ruleset, match, &ruleset->metered_by_pool,
                                      ASK_IF_FLOODED, verdict);
     if (is_flooded && !draw_credit(client, arrival_time(arrival), 0) &&
-        !is_retransmitted_syn(arrival->flow_hash, arrival->packet.seq, arrival_time(arrival)))
+        !is_retransmitted_syn(&arrival->packet, arrival_time(arrival)))
         return NEEDS_PROOF;
 
     const int over = ask_about_syn(evaluator, ruleset, match, &ruleset->limiting_connections,
@@ -56,7 +56,7 @@ static __always_inline int admit_unproved_syn(const struct arrival* arrival,
         if (draw_credit(client, arrival_time(arrival), 1))
             return COUNTED(syn_trusted, 0);
     }
-    if (!is_retransmitted_syn(arrival->flow_hash, arrival->packet.seq, arrival_time(arrival)) ||
+    if (!is_retransmitted_syn(&arrival->packet, arrival_time(arrival)) ||
         ask_about_syn(evaluator, ruleset, match, &ruleset->metered, ASK_RETRANSMISSIONS, verdict))
         return NEEDS_PROOF;
     return COUNTED(syn_persisted, 0);

@@ -54,7 +54,8 @@ __noinline int give_late_verdict(struct verdict* verdict, const struct weir_rule
 
 /*
  * Returns the verdict for data on a connection that was kept from the server. Its first is counted
- * as a request if a requests rule is still spent; the other rules have counted its SYN.
+ * as a request if a requests rule is still spent; the other rules have counted its SYN. The query
+ * says whether it is cross-site.
  */
 static __always_inline const struct verdict*
 evaluate_intercepted(struct evaluator* evaluator, const struct weir_ruleset* ruleset,
@@ -69,8 +70,9 @@ evaluate_intercepted(struct evaluator* evaluator, const struct weir_ruleset* rul
     }
     if (data == LATER_DATA || ruleset->rules[verdict->rule].count != WEIR_REQUESTS)
         return verdict;
-    evaluate_request(evaluator, ruleset, match, NULL,
-                     ask(query, VISIBLE_ADDRESS, CHARGE_SPEND, peek.now_ns));
+    const bool was_cross_site = query->is_cross_site;
+    ask(query, VISIBLE_ADDRESS, CHARGE_SPEND, peek.now_ns)->is_cross_site = was_cross_site;
+    evaluate_request(evaluator, ruleset, match, NULL, query);
     if (data == FIRST_OPAQUE_DATA)
         evaluate_request(evaluator, ruleset, match, NULL,
                          ask(query, VISIBLE_ADDRESS, CHARGE_OPAQUE, peek.now_ns));

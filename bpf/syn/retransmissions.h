@@ -8,6 +8,7 @@
 #include "base/compiler.h"
 #include "base/hash.h"
 #include "base/kernel.h"
+#include "parse/packet.h"
 
 #define CHALLENGED_SYNS (1 << 20)
 
@@ -30,9 +31,12 @@ struct {
     __type(value, struct challenged_syns);
 } challenged_syns SEC(".maps");
 
-/* Notes the SYN if it is new. */
-__noinline int is_retransmitted_syn(__u64 flow_hash, __u32 seq, __u64 now_ns) {
-    const __u64 hash = stir(flow_hash + seq);
+/* Notes the SYN if it is new. Its port is left out: after a reset, a NAT may choose another. */
+__noinline int is_retransmitted_syn(const struct packet* packet, __u64 now_ns) {
+    if (!packet)
+        return false;
+    const __u64 hash = hash_pair(&packet->source, &packet->destination, packet->family,
+                                 (__u64)packet->destination_port << 32 | packet->seq);
     const __u32 place = set_of(hash, CHALLENGED_SYNS);
     struct challenged_syns* page = lookup_index(&challenged_syns, place / SYNS_PER_PAGE);
     if (!page)

@@ -73,7 +73,11 @@
     X(syn_unprovable)                                                                              \
     X(client_unreadable)                                                                           \
     X(connection_lost)                                                                             \
-    X(denied)
+    X(denied)                                                                                      \
+    X(over_share)                                                                                  \
+    X(buffers_full)                                                                                \
+    X(own_address)                                                                                 \
+    X(too_early)
 
 #define WEIR_OUTCOME_ENUMERATOR(name) weir_outcome_##name,
 enum weir_outcome { WEIR_OUTCOMES(WEIR_OUTCOME_ENUMERATOR) WEIR_OUTCOME_COUNT };

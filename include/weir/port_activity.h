@@ -1,6 +1,7 @@
 /* The evidence from which `status` tells that a rule is not working. */
 #pragma once
 
+#include "weir/layout.h"
 #include <linux/types.h>
 
 /* Counting stops here, so that a flood of SYNs only reads. */
@@ -24,7 +25,12 @@ struct weir_port_activity {
     __u8 is_tunnelled; /* Whether the last of them was. */
     __u8 leaving;      /* SYNs and requests that left for this port of a private address. */
     __u8 has_accepted; /* Whether a SYN-ACK has ever left it. */
+    __u8 has_packets;  /* Whether any has arrived, if the port is reported. */
+    __u8 visits;       /* Reports about clients other than the gateway. */
+    __u8 own_lead;     /* Rises while nine reports in ten are about the gateway itself. */
+    __u8 unused[5];
 };
+WEIR_ASSERT_SIZE(weir_port_activity, 40); /* An array map pads its values to eight bytes. */
 
 /* Packets for a rule's port from an interface that is not in the ruleset. */
 struct weir_strays {

@@ -14,8 +14,10 @@
 #define WEIR_RULE_NAME_ROOM 72
 
 enum weir_report_flag {
-    WEIR_REPORT_HEAD_CUT = 1 << 0, /* It was too long, and so meets every request condition. */
-    WEIR_REPORT_REPEATED = 1 << 1, /* It was reported before, and this only adds its `status`. */
+    WEIR_REPORT_HEAD_CUT = 1 << 0,   /* It was too long, and this is its beginning. */
+    WEIR_REPORT_REPEATED = 1 << 1,   /* It was reported before, and this only adds its `status`. */
+    WEIR_REPORT_UNSERVED = 1 << 2,   /* The server rejected it. The head is what could be read. */
+    WEIR_REPORT_EARLY_DATA = 1 << 3, /* Its client has not proved its address yet. */
 };
 
 enum weir_report_answer {

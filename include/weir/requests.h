@@ -14,7 +14,13 @@
 /* A name's hash starts with its kind. */
 enum weir_name_kind { WEIR_HEADER = 1, WEIR_COOKIE, WEIR_QUERY };
 
-enum weir_name_role { WEIR_ROLE_NONE, WEIR_ROLE_HOST, WEIR_ROLE_COOKIE, WEIR_ROLE_FORWARDED };
+enum weir_name_role {
+    WEIR_ROLE_NONE,
+    WEIR_ROLE_HOST,
+    WEIR_ROLE_COOKIE,
+    WEIR_ROLE_FORWARDED,
+    WEIR_ROLE_FETCH_METADATA
+};
 
 /* A header, cookie or argument that some rule needs. */
 struct weir_name {

@@ -69,9 +69,13 @@ struct weir_client_rule {
     __u32 prefix_bits[3];
     __u32 owner; /* Of its bans. */
     __u64 ban_after;
+    __u64 ban_after_events; /* Under a key that clients share: how many must be its own. */
     __u64 ban_ns;
     char name[WEIR_RULE_NAME_ROOM];
 };
+
+/* In place of a status: the server closed the connection unanswered, which nginx logs as 444. */
+#define WEIR_NO_RESPONSE 199
 
 /* Bit n stands for the status n, modulo 512. */
 struct weir_statuses {
@@ -150,6 +154,8 @@ struct weir_ruleset {
     struct weir_mask requests_by_address;
     struct weir_mask requests_by_head;
     struct weir_mask requests_unconditional;
+    struct weir_mask requests_conditional;
+    struct weir_mask banning_requests;
     struct weir_mask with_methods;
     struct weir_mask with_hosts;
     struct weir_mask with_paths;
@@ -173,6 +179,7 @@ struct weir_ruleset {
     __u16 class_of_port[2][65536];
     /* By family. Bit n: a listed source lies in region n. */
     __u64 listed_regions[2][WEIR_REGIONS / 64];
+    __u64 own_regions[2][WEIR_REGIONS / 64]; /* Likewise for the gateway's addresses. */
 };
 
 /* An IPv4 /16, or some IPv6 /32s. */
@@ -185,7 +192,7 @@ WEIR_INLINE __u32 weir_interface_slot(__u32 ifindex, __u32 multiplier) {
     return (ifindex * multiplier) >> 22;
 }
 
-enum weir_side { WEIR_SOURCE = 0, WEIR_DESTINATION = 2 };
+enum weir_side { WEIR_SOURCE = 0, WEIR_DESTINATION = 2, WEIR_OWN = 4 };
 
 /* `space` is a side plus a family, so an IPv4-mapped IPv6 address matches no IPv4 network. */
 #define WEIR_SPACE_BITS 32

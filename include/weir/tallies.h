@@ -15,3 +15,5 @@ struct weir_tally {
 
 /* Strikes have the scope of the client's address under the rule, and this if it only observes. */
 #define WEIR_OBSERVED_STRIKES (1ULL << 32)
+/* Added to that, for all of the client's events under a key that it shares. */
+#define WEIR_OWN_EVENTS (1ULL << 33)

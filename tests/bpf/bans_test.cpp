@@ -214,7 +214,7 @@ TEST(RuleBans, LeaveRoomForAnOperatorsOwn) {
                     web_rule("ports = 443\nkey = []\nlimit = 1\nban_after = 1\nban_for = '1h'"));
     write_overrides(gateway.sandbox().engine(), {{parse_address("192.0.2.1"), true, 1h}});
     for (std::uint32_t client = 0; client <= 65536 + 10; client++)
-        send_reports(gateway, 1, nth_address(client));
+        send_reports(gateway, client == 0 ? 0 : 2, nth_address(client));
     EXPECT_EQ(bans(gateway).size(), 65536 + 1);
     EXPECT_EQ(read_rule_bans(gateway.sandbox().engine()).size(), 65536);
     EXPECT_EQ(gateway.send(https_syn), dropped);

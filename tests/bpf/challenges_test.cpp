@@ -54,8 +54,9 @@ class Challenges : public testing::Test {
     int forge(int count, const std::string& source = "", bool is_answered = false) {
         int reached = 0;
         for (int each = 0; each < count; each++) {
-            Connection forged(gateway,
-                              {.source = source.empty() ? nth_address(forged_++) : source});
+            Connection forged(gateway, {.source = source.empty() ? nth_address(forged_) : source,
+                                        .seq = 1000 + forged_});
+            forged_++;
             std::uint32_t verdict = gateway.send(forged.packet(syn));
             if (verdict == sent_back && is_answered) {
                 answer_challenge(forged);
@@ -218,10 +219,10 @@ TEST_F(Challenges, AreAnsweredOnlyByTheirOwnNumberAndInTime) {
     const Connection connection(gateway);
     ASSERT_EQ(gateway.send(connection.packet(syn)), sent_back);
     const Packet challenge = connection.output();
-    EXPECT_EQ(challenge.flags, syn | ack);
-    EXPECT_EQ(gateway.output().size(), 14 + 20 + 24);
+    EXPECT_EQ(challenge.flags, ack);
+    EXPECT_EQ(gateway.output().size(), 14 + 20 + 20);
     Packet reset = connection.packet(rst);
-    for (const std::uint32_t error : {1U, 256U, 1U << 31}) {
+    for (const std::uint32_t error : {1U, 256U, 1U << 30}) {
         reset.seq = challenge.acked + error;
         EXPECT_EQ(gateway.send(reset), passed);
     }
@@ -376,6 +377,26 @@ TEST_F(Challenges, AFloodedNameLeavesOthersTheirAnswer) {
     forge(2000, "192.0.2.2");
     for (int each = 0; each < 100; each++)
         ASSERT_EQ(connect(gateway).say(get), Outcome::answered);
+}
+
+TEST_F(Challenges, AcknowledgeANumberBehindTheSyns) {
+    start(connections_rule("limit = 1"));
+    forge(1, "192.0.2.1");
+    for (std::uint32_t seq = 1; seq < 0xf000'0000; seq += 0x0765'4321) {
+        const Connection connection(gateway, {.seq = seq});
+        ASSERT_EQ(gateway.send(connection.packet(syn)), sent_back);
+        EXPECT_LT(static_cast<std::int32_t>(connection.output().acked - seq), 0) << seq;
+        EXPECT_EQ(answer_challenge(connection), dropped);
+    }
+}
+
+TEST_F(Challenges, LetASynThroughThatComesAgainFromAnotherPort) {
+    start(connections_rule("key = []\nlimit = 10"));
+    forge(100);
+    EXPECT_EQ(gateway.send(Connection(gateway, {.seq = 7}).packet(syn)), sent_back);
+    gateway.wait(1s);
+    EXPECT_EQ(gateway.send(Connection(gateway, {.seq = 8}).packet(syn)), sent_back);
+    EXPECT_EQ(gateway.send(Connection(gateway, {.seq = 7}).packet(syn)), passed);
 }
 
 } // namespace

@@ -20,8 +20,8 @@ weir_settings with_one_set_each() {
 /// Opens a set's worth of connections, each of which says `text`.
 void fill_flows(Gateway& gateway, const std::string& text = "") {
     gateway.wait(2s);
-    for (int each = 0; each < 8; each++) {
-        Connection connection = connect(gateway, {.source = "203.0.113.9"});
+    for (std::uint32_t each = 0; each < 8; each++) {
+        Connection connection = connect(gateway, {.source = nth_address(each)});
         if (!text.empty())
             connection.say(text);
     }
@@ -219,18 +219,19 @@ TEST(Resize, ToASmallerTableKeepsOpenFlowsBeforeEndedOnes) {
         EXPECT_EQ(each.say("x"), Outcome::reached_server);
 }
 
-TEST(LostHead, FromAProxyCountsUnderTheProxy) {
-    Gateway gateway("trusted_proxies = ['192.0.2.1']\n" + login_rule);
-    for (const Outcome expected :
-         {Outcome::reached_server, Outcome::reached_server, Outcome::answered}) {
-        Connection connection = connect(gateway);
-        connection.say("GET / HTTP/1.1\r\nX-Forwarded-For: 1.2.3.4\r\n");
-        const auto heads = gateway.sandbox().engine()[maps::partial_heads];
-        heads.erase(heads.keys().at(0));
-        EXPECT_EQ(connection.ask("\r\n"), expected);
+TEST(Eviction, TakesTheFlowsOfASourceThatHasMoreThanItsShare) {
+    Gateway gateway(login_rule, with_one_set_each());
+    Connection idle = connect(gateway);
+    idle.ask();
+    Connection asking = connect(gateway, {.source = "192.0.2.2"});
+    asking.say("GET / HTTP/1.1\r\n");
+    for (int each = 0; each < 50; each++) {
+        gateway.wait(2s);
+        connect(gateway, {.source = "203.0.113.9"}).say("GET / HTTP/1.1\r\n");
     }
-    EXPECT_EQ(gateway.counts().top.at(0).key, "192.0.2.1");
-    EXPECT_EQ(gateway.outcome(weir_outcome_proxy_itself), 0);
+    EXPECT_EQ(gateway.outcome(weir_outcome_flow_evicted), 44);
+    EXPECT_EQ(idle.ask(), Outcome::reached_server);
+    EXPECT_EQ(asking.ask("\r\n"), Outcome::reached_server);
 }
 
 } // namespace

@@ -40,9 +40,9 @@ TEST(Opaque, ConnectionsCountOnce) {
 }
 
 TEST(Opaque, ToWeirButNotToTheServerIsStillLimited) {
-    Gateway gateway(web_rule("limit = 3"));
+    Gateway gateway(web_rule("limit = 2"));
     Connection connection = connect(gateway);
-    EXPECT_EQ(connection.ask("\x01" + get), Outcome::reached_server) << "counted as both";
+    EXPECT_EQ(connection.ask("\x01" + get), Outcome::reached_server);
     EXPECT_EQ(connection.ask("\x01" + get), Outcome::reached_server);
     EXPECT_EQ(connection.ask("\x01" + get), Outcome::reset);
 }

@@ -21,11 +21,12 @@ TEST(Paths, MatchAsNginxNormalisesThem) {
              "/login", "/login?x", "/login#x", "///login", "/./login", "/a/b/../../login",
              "/%6C%6fgin", "/x%2f%2e%2E%2flogin", "http://h:80/login", "/api/", "/api/x/.",
              "/api/pub/../x", "/api/up/", "/a%20b", longest, longest + "/../login",
-             "/api/pub/" + std::string(1100, 'x'), "/" + std::string(1100, 'x') + "/../login"})
+             "/api/" + std::string(1100, 'x'), "/" + std::string(1100, 'x') + "/../login"})
         EXPECT_TRUE(is_counted(gateway, request(target))) << target;
     for (const std::string& target : std::vector<std::string>{
              "/", "/logi", "/login%3f", "/%256cogin", "/.../login", "/api", "/api/up",
-             "/api/x/../pub/y", "/x?/../login", "*", "http://login", "/" + std::string(1023, 'q')})
+             "/api/x/../pub/y", "/x?/../login", "*", "http://login", "/" + std::string(1023, 'q'),
+             longest + "p", "/api/pub/" + std::string(1100, 'x')})
         EXPECT_FALSE(is_counted(gateway, request(target))) << target;
     EXPECT_TRUE(is_counted(gateway, "GET /login\r\n")) << "HTTP/0.9";
     EXPECT_FALSE(is_counted(gateway, "\x16\x03\x01")) << "opaque";

@@ -67,15 +67,21 @@ budgets 0x0885ac3b80afa796
       penalty_ends_ns at 48: 8
       refused_at at 56: 4
       unshared at 60: 4
+buffers 0x1402da89fe8c0e0e
+  array, flags 0x0
+  key: 4
+  value: 262148
+    total at 0: 4
+    by_source at 4: 4[65536]
 challenged_syns 0x786a6f9bab19d31c
   array, flags 0x0
   key: 4
   value: 262144
     entries at 0: 4[65536]
-contexts 0xb7158fa8b0b78eda
+contexts 0x1423cc6f3c9454d6
   percpu_array, flags 0x0
   key: 4
-  value: 9312
+  value: 14184
     clock at 0: 16
       now_ns at 0: 8
       tick at 8: 8
@@ -222,7 +228,8 @@ contexts 0xb7158fa8b0b78eda
       now_ns at 0: 8
       visibility at 8: 1
       mode at 9: 1
-      logged_status at 10: 2
+      is_cross_site at 10: 1
+      logged_status at 12: 2
       verdict at 16: 48
         until_ns at 0: 8
         at_ns at 8: 8
@@ -234,7 +241,59 @@ contexts 0xb7158fa8b0b78eda
         rule at 42: 1
         action at 43: 1
         is_ban at 44: 1
-    action at 1592: 20
+    frame_head at 1592: 4360
+      loaded at 0: 4
+      end at 4: 4
+      text at 8: 1040
+        at at 0: 4
+        end at 4: 4
+        bytes at 8: 1[1032]
+      head at 1048: 3312
+        at at 0: 72
+          name at 0: 8
+          method at 8: 8
+          path_tail at 16: 8
+          seen at 24: 4
+          ambiguous at 28: 4
+          path_length at 32: 4
+          segment_start at 36: 4
+          run_start at 40: 2
+          longest_run at 42: 2
+          literal_length at 44: 2
+          literal_segment_start at 46: 2
+          script_end at 48: 2
+          host_length at 52: 4
+          flags at 56: 4
+          state at 60: 1
+          field at 61: 1
+          escape at 62: 1
+          first_digit at 63: 1
+          pair at 64: 1
+        name_seed at 72: 8
+        value at 80: 48
+          v at 0: 8[4]
+          word at 32: 8
+          bytes at 40: 8
+        forwarded at 128: 48
+          high at 0: 8
+          low at 8: 8
+          head_high at 16: 8
+          head_low at 24: 8
+          hex at 32: 4
+          decimal at 36: 4
+          octets at 40: 4
+          digits at 44: 1
+          dots at 45: 1
+          groups at 46: 1
+          flags at 47: 1
+        client at 176: 16
+          words at 0: 8[2]
+        client_family at 192: 8
+        hop_before at 200: 8
+        values at 208: 8[32]
+        host at 464: 1[256]
+        path at 720: 1[2592]
+    action at 5952: 20
       seq at 0: 4
       ack at 4: 4
       server_seq at 8: 4
@@ -242,7 +301,7 @@ contexts 0xb7158fa8b0b78eda
       status at 16: 2
       kind at 18: 1
       tcp_flags at 19: 1
-    composer at 1616: 480
+    composer at 5976: 480
       options at 0: 76
         bytes at 0: 1[52]
         length at 52: 4
@@ -307,7 +366,7 @@ contexts 0xb7158fa8b0b78eda
       header_bytes at 460: 4
       tokens_issued at 464: 4
       tail_sum at 472: 8
-    response_reader at 2096: 1112
+    response_reader at 6456: 1112
       server at 0: 40
         framer at 0: 24
           skip at 0: 8
@@ -316,6 +375,7 @@ contexts 0xb7158fa8b0b78eda
           state at 18: 1
           matched at 19: 1
           flags at 20: 1
+          bad_line at 21: 1
         next at 24: 4
         acked at 28: 4
         client_acked at 32: 4
@@ -333,19 +393,21 @@ contexts 0xb7158fa8b0b78eda
           at at 0: 4
           end at 4: 4
           bytes at 8: 1[1032]
-    client_scratch at 3208: 6104
-      pass at 0: 12
+    client_scratch at 7568: 6616
+      pass at 0: 16
         requests at 0: 4
         refundable at 4: 4
-        is_refund at 8: 1
-        is_refused at 9: 1
-        is_opaque at 10: 1
-        event at 11: 1
+        halves at 8: 1
+        is_refund at 9: 1
+        is_refused at 10: 1
+        is_opaque at 11: 1
+        event at 12: 1
       query at 16: 64
         now_ns at 0: 8
         visibility at 8: 1
         mode at 9: 1
-        logged_status at 10: 2
+        is_cross_site at 10: 1
+        logged_status at 12: 2
         verdict at 16: 48
           until_ns at 0: 8
           at_ns at 8: 8
@@ -357,7 +419,7 @@ contexts 0xb7158fa8b0b78eda
           rule at 42: 1
           action at 43: 1
           is_ban at 44: 1
-      reader at 80: 3912
+      reader at 80: 4440
         client at 0: 40
           framer at 0: 24
             skip at 0: 8
@@ -366,6 +428,7 @@ contexts 0xb7158fa8b0b78eda
             state at 18: 1
             matched at 19: 1
             flags at 20: 1
+            bad_line at 21: 1
           next at 24: 4
           turn_seq at 28: 4
           refused_seq at 32: 4
@@ -389,29 +452,33 @@ contexts 0xb7158fa8b0b78eda
             at at 0: 4
             end at 4: 4
             bytes at 8: 1[1032]
-        head at 1128: 2784
-          at at 0: 56
+        head at 1128: 3312
+          at at 0: 72
             name at 0: 8
             method at 8: 8
-            seen at 16: 4
-            ambiguous at 20: 4
-            path_length at 24: 4
-            segment_start at 28: 4
-            literal_length at 32: 2
-            script_end at 34: 2
-            host_length at 36: 4
-            flags at 40: 4
-            state at 44: 1
-            field at 45: 1
-            escape at 46: 1
-            first_digit at 47: 1
-            pair at 48: 1
-          name_seed at 56: 8
-          value at 64: 48
+            path_tail at 16: 8
+            seen at 24: 4
+            ambiguous at 28: 4
+            path_length at 32: 4
+            segment_start at 36: 4
+            run_start at 40: 2
+            longest_run at 42: 2
+            literal_length at 44: 2
+            literal_segment_start at 46: 2
+            script_end at 48: 2
+            host_length at 52: 4
+            flags at 56: 4
+            state at 60: 1
+            field at 61: 1
+            escape at 62: 1
+            first_digit at 63: 1
+            pair at 64: 1
+          name_seed at 72: 8
+          value at 80: 48
             v at 0: 8[4]
             word at 32: 8
             bytes at 40: 8
-          forwarded at 112: 48
+          forwarded at 128: 48
             high at 0: 8
             low at 8: 8
             head_high at 16: 8
@@ -423,27 +490,26 @@ contexts 0xb7158fa8b0b78eda
             dots at 45: 1
             groups at 46: 1
             flags at 47: 1
-          client at 160: 16
+          client at 176: 16
             words at 0: 8[2]
-          client_family at 176: 8
-          hop_before at 184: 8
-          values at 192: 8[32]
-          host at 448: 1[256]
-          path at 704: 1[2080]
-      copier at 3992: 2104
-        flow_hash at 0: 8
-        seq at 8: 4
-        end at 12: 4
-        seq_to_offset at 16: 4
-        sent at 20: 1040
+          client_family at 192: 8
+          hop_before at 200: 8
+          values at 208: 8[32]
+          host at 464: 1[256]
+          path at 720: 1[2592]
+      copier at 4520: 2092
+        seq at 0: 4
+        end at 4: 4
+        seq_to_offset at 8: 4
+        sent at 12: 1040
           at at 0: 4
           end at 4: 4
           bytes at 8: 1[1032]
-        kept at 1060: 1040
+        kept at 1052: 1040
           at at 0: 4
           end at 4: 4
           bytes at 8: 1[1032]
-      jump at 6096: 4
+      jump at 6612: 4
 cookie_sources 0x60edb6049a085e6e
   array, flags 0x0
   key: 4
@@ -543,7 +609,7 @@ flow_set_locks 0x6f97e212a42ea1bd
   array, flags 0x0
   key: 4
   value: 8
-flows 0x89404fd61182b2a6
+flows 0xe0ac156d2320da4b
   array, flags 0x400
   key: 4
   value: 1024
@@ -558,6 +624,7 @@ flows 0x89404fd61182b2a6
           state at 18: 1
           matched at 19: 1
           flags at 20: 1
+          bad_line at 21: 1
         next at 24: 4
         turn_seq at 28: 4
         refused_seq at 32: 4
@@ -572,6 +639,7 @@ flows 0x89404fd61182b2a6
           state at 18: 1
           matched at 19: 1
           flags at 20: 1
+          bad_line at 21: 1
         next at 24: 4
         acked at 28: 4
         client_acked at 32: 4
@@ -580,16 +648,16 @@ flows 0x89404fd61182b2a6
         may_owe at 39: 1
       refused_until_ns at 96: 8
       copies_end at 104: 4
-      uncopied_end at 108: 4
-      seen_s at 112: 4
-      refused_generation at 116: 4
-      status at 120: 2
-      source_tag at 122: 2
-      state at 124: 2
+      seen_s at 108: 4
+      refused_generation at 112: 4
+      status at 116: 2
+      source_tag at 118: 2
+      state at 120: 2
         phase at 0: 1
         closure at 1: 1
-      redirect at 126: 1
-      flags at 127: 1
+      redirect at 122: 1
+      flags at 123: 1
+      has_no_room at 124: 1
 forwarded_votes 0x68e039d3d92e3489
   percpu_array, flags 0x0
   key: 4
@@ -667,7 +735,7 @@ layout_1_handshakes 0xa3ef1099a1531dfa
       repeats at 21: 1
 listeners 0xd934bc5be6c88c32
   sockmap, flags 0x0
-networks 0x3474c877c6592718
+networks 0x1d816b2accacf327
   as rulesets
 new_bans 0x7b244062048b62a1
   queue, flags 0x0
@@ -731,32 +799,36 @@ overrides 0xa9c36e93add1594d
     ends_ns at 0: 8
     bits at 8: 4
     flags at 12: 4
-partial_heads 0x6caec318dd04dc32
+partial_heads 0xc58cc31e8dd6cf6e
   hash, flags 0x1
   key: 8
-  value: 2784
-    at at 0: 56
+  value: 3312
+    at at 0: 72
       name at 0: 8
       method at 8: 8
-      seen at 16: 4
-      ambiguous at 20: 4
-      path_length at 24: 4
-      segment_start at 28: 4
-      literal_length at 32: 2
-      script_end at 34: 2
-      host_length at 36: 4
-      flags at 40: 4
-      state at 44: 1
-      field at 45: 1
-      escape at 46: 1
-      first_digit at 47: 1
-      pair at 48: 1
-    name_seed at 56: 8
-    value at 64: 48
+      path_tail at 16: 8
+      seen at 24: 4
+      ambiguous at 28: 4
+      path_length at 32: 4
+      segment_start at 36: 4
+      run_start at 40: 2
+      longest_run at 42: 2
+      literal_length at 44: 2
+      literal_segment_start at 46: 2
+      script_end at 48: 2
+      host_length at 52: 4
+      flags at 56: 4
+      state at 60: 1
+      field at 61: 1
+      escape at 62: 1
+      first_digit at 63: 1
+      pair at 64: 1
+    name_seed at 72: 8
+    value at 80: 48
       v at 0: 8[4]
       word at 32: 8
       bytes at 40: 8
-    forwarded at 112: 48
+    forwarded at 128: 48
       high at 0: 8
       low at 8: 8
       head_high at 16: 8
@@ -768,17 +840,17 @@ partial_heads 0x6caec318dd04dc32
       dots at 45: 1
       groups at 46: 1
       flags at 47: 1
-    client at 160: 16
+    client at 176: 16
       words at 0: 8[2]
-    client_family at 176: 8
-    hop_before at 184: 8
-    values at 192: 8[32]
-    host at 448: 1[256]
-    path at 704: 1[2080]
-port_activity 0x8578f4ced70d2979
+    client_family at 192: 8
+    hop_before at 200: 8
+    values at 208: 8[32]
+    host at 464: 1[256]
+    path at 720: 1[2592]
+port_activity 0xd760fe0a94074a4e
   array, flags 0x400
   key: 4
-  value: 32
+  value: 40
     reported_at at 0: 4
     unseen_reply_at at 4: 4
     connections at 8: 2
@@ -793,7 +865,11 @@ port_activity 0x8578f4ced70d2979
     is_tunnelled at 29: 1
     leaving at 30: 1
     has_accepted at 31: 1
-previous_flows 0x89404fd61182b2a6
+    has_packets at 32: 1
+    visits at 33: 1
+    own_lead at 34: 1
+    unused at 35: 1[5]
+previous_flows 0xe0ac156d2320da4b
   array, flags 0x400
   key: 4
   value: 1024
@@ -808,6 +884,7 @@ previous_flows 0x89404fd61182b2a6
           state at 18: 1
           matched at 19: 1
           flags at 20: 1
+          bad_line at 21: 1
         next at 24: 4
         turn_seq at 28: 4
         refused_seq at 32: 4
@@ -822,6 +899,7 @@ previous_flows 0x89404fd61182b2a6
           state at 18: 1
           matched at 19: 1
           flags at 20: 1
+          bad_line at 21: 1
         next at 24: 4
         acked at 28: 4
         client_acked at 32: 4
@@ -830,16 +908,16 @@ previous_flows 0x89404fd61182b2a6
         may_owe at 39: 1
       refused_until_ns at 96: 8
       copies_end at 104: 4
-      uncopied_end at 108: 4
-      seen_s at 112: 4
-      refused_generation at 116: 4
-      status at 120: 2
-      source_tag at 122: 2
-      state at 124: 2
+      seen_s at 108: 4
+      refused_generation at 112: 4
+      status at 116: 2
+      source_tag at 118: 2
+      state at 120: 2
         phase at 0: 1
         closure at 1: 1
-      redirect at 126: 1
-      flags at 127: 1
+      redirect at 122: 1
+      flags at 123: 1
+      has_no_room at 124: 1
 previous_tc 0x3eb6c5a438a31668
   prog_array, flags 0x0
 previous_xdp 0x3eb6c5a438a31668
@@ -884,10 +962,10 @@ reply_paths 0x5ae72687ed8b5481
   value: 655360
     ports at 0: 8[65536]
     networks at 524288: 1[2][65536]
-report_contexts 0x48e352ce5025543d
+report_contexts 0xe15ed1f3e01c52a1
   percpu_array, flags 0x0
   key: 4
-  value: 5344
+  value: 5872
     is_taken at 0: 8
     report at 8: 120
       format at 0: 4
@@ -919,7 +997,8 @@ report_contexts 0x48e352ce5025543d
       now_ns at 0: 8
       visibility at 8: 1
       mode at 9: 1
-      logged_status at 10: 2
+      is_cross_site at 10: 1
+      logged_status at 12: 2
       verdict at 16: 48
         until_ns at 0: 8
         at_ns at 8: 8
@@ -1004,53 +1083,58 @@ report_contexts 0x48e352ce5025543d
         rule at 20: 1
         is_counted at 21: 1
         request at 22: 2
-    loaded at 1512: 4
-    frame_bytes at 1516: 4
-    text at 1520: 1040
-      at at 0: 4
+    reader at 1512: 4360
+      loaded at 0: 4
       end at 4: 4
-      bytes at 8: 1[1032]
-    head at 2560: 2784
-      at at 0: 56
-        name at 0: 8
-        method at 8: 8
-        seen at 16: 4
-        ambiguous at 20: 4
-        path_length at 24: 4
-        segment_start at 28: 4
-        literal_length at 32: 2
-        script_end at 34: 2
-        host_length at 36: 4
-        flags at 40: 4
-        state at 44: 1
-        field at 45: 1
-        escape at 46: 1
-        first_digit at 47: 1
-        pair at 48: 1
-      name_seed at 56: 8
-      value at 64: 48
-        v at 0: 8[4]
-        word at 32: 8
-        bytes at 40: 8
-      forwarded at 112: 48
-        high at 0: 8
-        low at 8: 8
-        head_high at 16: 8
-        head_low at 24: 8
-        hex at 32: 4
-        decimal at 36: 4
-        octets at 40: 4
-        digits at 44: 1
-        dots at 45: 1
-        groups at 46: 1
-        flags at 47: 1
-      client at 160: 16
-        words at 0: 8[2]
-      client_family at 176: 8
-      hop_before at 184: 8
-      values at 192: 8[32]
-      host at 448: 1[256]
-      path at 704: 1[2080]
+      text at 8: 1040
+        at at 0: 4
+        end at 4: 4
+        bytes at 8: 1[1032]
+      head at 1048: 3312
+        at at 0: 72
+          name at 0: 8
+          method at 8: 8
+          path_tail at 16: 8
+          seen at 24: 4
+          ambiguous at 28: 4
+          path_length at 32: 4
+          segment_start at 36: 4
+          run_start at 40: 2
+          longest_run at 42: 2
+          literal_length at 44: 2
+          literal_segment_start at 46: 2
+          script_end at 48: 2
+          host_length at 52: 4
+          flags at 56: 4
+          state at 60: 1
+          field at 61: 1
+          escape at 62: 1
+          first_digit at 63: 1
+          pair at 64: 1
+        name_seed at 72: 8
+        value at 80: 48
+          v at 0: 8[4]
+          word at 32: 8
+          bytes at 40: 8
+        forwarded at 128: 48
+          high at 0: 8
+          low at 8: 8
+          head_high at 16: 8
+          head_low at 24: 8
+          hex at 32: 4
+          decimal at 36: 4
+          octets at 40: 4
+          digits at 44: 1
+          dots at 45: 1
+          groups at 46: 1
+          flags at 47: 1
+        client at 176: 16
+          words at 0: 8[2]
+        client_family at 192: 8
+        hop_before at 200: 8
+        values at 208: 8[32]
+        host at 464: 1[256]
+        path at 720: 1[2592]
 report_takers 0x3eb6c5a438a31668
   prog_array, flags 0x0
 routine_keys 0x872faf2673b167bf
@@ -1076,9 +1160,9 @@ rule_bans_cursor 0x6f97e212a42ea1bd
   array, flags 0x0
   key: 4
   value: 8
-rulesets 0x3474c877c6592718
+rulesets 0x1d816b2accacf327
   array_of_maps, flags 0x0
-  ruleset: 775928
+  ruleset: 794424
     generation at 0: 4
     flags at 4: 4
     interface_multiplier at 8: 4
@@ -1117,29 +1201,33 @@ rulesets 0x3474c877c6592718
       words at 0: 8[4]
     requests_unconditional at 656: 32
       words at 0: 8[4]
-    with_methods at 688: 32
+    requests_conditional at 688: 32
       words at 0: 8[4]
-    with_hosts at 720: 32
+    banning_requests at 720: 32
       words at 0: 8[4]
-    with_paths at 752: 32
+    with_methods at 752: 32
       words at 0: 8[4]
-    with_responses at 784: 32
+    with_hosts at 784: 32
       words at 0: 8[4]
-    keyed_by_path at 816: 32
+    with_paths at 816: 32
       words at 0: 8[4]
-    matching_strictly at 848: 32
+    with_responses at 848: 32
       words at 0: 8[4]
-    reading_host at 880: 32
+    keyed_by_path at 880: 32
       words at 0: 8[4]
-    reading_path at 912: 32
+    matching_strictly at 912: 32
       words at 0: 8[4]
-    any_source at 944: 32
+    reading_host at 944: 32
       words at 0: 8[4]
-    any_destination at 976: 32
+    reading_path at 976: 32
       words at 0: 8[4]
-    any_interface at 1008: 32
+    any_source at 1008: 32
       words at 0: 8[4]
-    rules at 1040: 128[256]
+    any_destination at 1040: 32
+      words at 0: 8[4]
+    any_interface at 1072: 32
+      words at 0: 8[4]
+    rules at 1104: 128[256]
       prefix at 0: 16[2]
         words at 0: 8[2]
       mapped_prefix at 32: 16
@@ -1165,15 +1253,16 @@ rulesets 0x3474c877c6592718
         counter at 4: 2
         prefix_bits at 6: 1
         counts_bytes at 7: 1
-    client_rules at 33808: 152[256]
+    client_rules at 33872: 160[256]
       prefix at 0: 16[3]
         words at 0: 8[2]
       prefix_bits at 48: 4[3]
       owner at 60: 4
       ban_after at 64: 8
-      ban_ns at 72: 8
-      name at 80: 1[72]
-    meters at 72720: 80[256]
+      ban_after_events at 72: 8
+      ban_ns at 80: 8
+      name at 88: 1[72]
+    meters at 74832: 80[256]
       whole at 0: 40
         units at 0: 8
         window_ns at 8: 8
@@ -1186,9 +1275,9 @@ rulesets 0x3474c877c6592718
         penalty_ns at 16: 8
         emission_interval at 24: 8
         flags at 32: 8
-    responses at 93200: 64[256]
+    responses at 95312: 64[256]
       words at 0: 8[8]
-    head at 109584: 19136
+    head at 111696: 19136
       digest_key at 0: 8[2]
       name_seed at 16: 8
       salts at 24: 8[32]
@@ -1206,23 +1295,24 @@ rulesets 0x3474c877c6592718
         field at 12: 4
       path_patterns at 16832: 1[2048]
       host_patterns at 18880: 1[256]
-    other_interfaces at 128720: 40
+    other_interfaces at 130832: 40
       ifindex at 0: 4
       flags at 4: 4
       rules at 8: 32
         words at 0: 8[4]
-    interfaces at 128760: 40[1024]
+    interfaces at 130872: 40[1024]
       ifindex at 0: 4
       flags at 4: 4
       rules at 8: 32
         words at 0: 8[4]
-    classes at 169720: 40[8192]
+    classes at 171832: 40[8192]
       rules at 0: 32
         words at 0: 8[4]
       flags at 32: 4
       lone_rule at 36: 4
-    class_of_port at 497400: 2[2][65536]
-    listed_regions at 759544: 8[2][1024]
+    class_of_port at 499512: 2[2][65536]
+    listed_regions at 761656: 8[2][1024]
+    own_regions at 778040: 8[2][1024]
   network key: 24
     bits at 0: 4
     space at 4: 4

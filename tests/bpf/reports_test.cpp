@@ -77,7 +77,7 @@ TEST(Reports, MeetConditionsAndKeysInAHeadOfAnySize) {
         EXPECT_EQ(gateway.report("192.0.2.1", head("/", cookies)), 0) << padding;
     }
     const std::string too_long =
-        head("/", "X: " + std::string(WEIR_MAX_REPORTED_HEAD, 'x') + "\r\n");
+        head("/login", "X: " + std::string(WEIR_MAX_REPORTED_HEAD, 'x') + "\r\n");
     EXPECT_EQ(gateway.report("192.0.2.3", too_long), 0);
     EXPECT_EQ(gateway.report("192.0.2.3", too_long), 503);
 }

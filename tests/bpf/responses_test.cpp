@@ -133,5 +133,38 @@ TEST(Responses, GetAScannerBannedOrOnlyNoted) {
     }
 }
 
+TEST(Responses, Count444WhenTheServerHangsUpOnARequest) {
+    const auto counted = [](const std::string& statuses, const auto& end) {
+        Gateway gateway(web_rule("limit = 9\nresponses = " + statuses));
+        Connection connection = connect(gateway);
+        end(gateway, connection);
+        return gateway.counts().counters.passed;
+    };
+    for (const int closing : {fin | ack, rst | ack}) {
+        const auto hang_up = [&](Gateway&, Connection& connection) {
+            connection.say(get);
+            connection.reply("", static_cast<std::uint8_t>(closing));
+        };
+        EXPECT_EQ(counted("[444]", hang_up), 1);
+        EXPECT_EQ(counted("['400-499']", hang_up), 0) << "the server may have crashed";
+    }
+    EXPECT_EQ(counted("[444]",
+                      [](Gateway&, Connection& connection) {
+                          connection.ask();
+                          connection.say(get);
+                          connection.reply("", rst | ack);
+                      }),
+              0)
+        << "the request crossed the end of an idle connection";
+    EXPECT_EQ(counted("[444]",
+                      [](Gateway& gateway, Connection& connection) {
+                          connection.say(get);
+                          gateway.send(connection.packet(fin | ack));
+                          connection.reply("", fin | ack);
+                      }),
+              0)
+        << "the client left";
+}
+
 } // namespace
 } // namespace weir::test

@@ -215,3 +215,18 @@ def test_a_ban_that_fail2ban_prolongs_is_prolonged(site):
                          [CLIENT])
     fail2ban(f"set growing banip {CLIENT}")
     eventually(lambda: round(listed(site).get(CLIENT, {}).get("ends_in", 0) / 3600) == 5, 60)
+
+
+def test_names_reach_no_terminal_as_control_characters(site):
+    odd = "a\u009b2J\u202eb"
+    service = site.weir.run(rule(1, f"caf\u00e9 {odd}"))
+    site.statuses(2)
+    commands = [("ban", NEIGHBOUR, "--for", "1h", "--by", odd), ("status",), ("status", "--json"), ("stats",),
+                ("stats", "--prometheus"), ("stats", "--source", NEIGHBOUR), ("clear", "--by", odd)]
+    said = "".join(each.stdout + each.stderr for each in [site.weir(*command) for command in commands])
+    eventually(lambda: "over limit" in service.log.read_text())
+    said += service.log.read_text()
+    assert "caf\u00e9 a\\x9b2J\\u202eb" in said
+    assert "\u009b" not in said and "\u202e" not in said
+    assert site.weir.json("status")["bans"] == []
+    assert site.weir.rule()["name"] == f"caf\u00e9 {odd}"

@@ -3,9 +3,11 @@
 import pytest
 
 from lab.flood import FIRST_SOURCE, SYN, Spoofer
-from lab.nodes import eventually, wire
+from lab.nodes import Node, eventually, route_by, wire
+from lab.relay import Relay
 from lab.site import CLIENT, CLIENT6, NEIGHBOUR, SERVER, Session
 from lab.syn_flood import NamedSpoofer, count_forged, honest_addresses, number_of, syn_flood
+from lab.transfers import is_echoed, serve_echoes
 from lab.weir import rule
 
 CAP = rule(40, "cap", count="connections", key=[], window="1h")
@@ -52,6 +54,26 @@ def test_a_client_behind_a_firewall_still_connects(site, firewall):
     outcomes = site.weir.outcomes()
     assert outcomes["syn_persisted"] + outcomes["proved"] == 1
     assert site.weir.rule()["passed"] == 2
+
+
+@pytest.mark.parametrize("nat", ["", "random", "fully-random"])
+def test_challenged_clients_behind_a_nat_move_large_files_both_ways(either_mode, nat):
+    site = either_mode
+    router = Relay(site, lambda packet: 0.01).far
+    home = Node(site.cleanup)
+    wire(router, "lan", home, "up0", 5)
+    router.forward()
+    route_by(home, 5, 1)
+    site.weir.apply(rule(40, "cap", [80, 82], count="connections", key=[], window="1h"))
+    serve_echoes(site.gateway, 82, 5)
+    assert is_echoed(site.client, 82)
+    fill_cap(site)
+    for number in range(10, 14):
+        router.do(f"ip address add 10.2.0.{number}/16 dev up0", "nft flush ruleset")
+        router.firewall("postrouting", f"oifname up0 snat to 10.2.0.{number} {nat}", kind="nat")
+        assert is_echoed(home, 82)
+    outcomes = site.weir.outcomes()
+    assert outcomes["proved"] >= 4 and outcomes["syn_persisted"] == (4 if nat else 0)
 
 
 def test_a_forged_name_costs_its_owner_nothing(either_mode):

@@ -3,12 +3,14 @@
 import contextlib
 import fcntl
 import os
+import re
+import resource
 import signal
 import socket
 
 import pytest
 
-from lab.nodes import eventually
+from lab.nodes import eventually, thread_states
 from lab.site import CLIENT, NEIGHBOUR, SERVER, Session, Site, message
 from lab.systemd import Systemd
 from lab.timing import scaled, within
@@ -155,7 +157,7 @@ def test_answers_while_the_pins_are_locked_and_passes_without_rules(site):
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         daemon.send_signal(signal.SIGHUP)
-        eventually(lambda: "lock" in open(f"/proc/{daemon.pid}/wchan").read())
+        eventually(lambda: "nanosleep" in open(f"/proc/{daemon.pid}/wchan").read())
         session = connect(site)
         assert statuses(session, 2) == [204, 503]
     finally:
@@ -168,13 +170,45 @@ def test_answers_while_the_pins_are_locked_and_passes_without_rules(site):
 
 
 def test_idle_connections_make_way(site):
-    run(site, 1000)
+    site.gateway.spawn("prlimit", "--nofile=512", site.weir.binary, "run", "-c", config(site, 1000))
+    site.gateway.await_port(PORT)
     sessions = []
     for _ in range(300):
         sessions.append(connect(site))
         assert ask(sessions[-1]).status == 204
     assert is_closed(sessions[0])
     assert ask(sessions[-1]).status == 204
+
+
+def test_callers_that_take_no_answers_make_way(site):
+    site.gateway.sysctl("ipv4/tcp_wmem", "4096 4096 4096")
+    site.gateway.sysctl("ipv4/tcp_rmem", "4096 4096 4096")
+    site.gateway.spawn("prlimit", "--nofile=400", site.weir.binary, "run", "-c", config(site, 10**9))
+    site.gateway.await_port(PORT)
+    for _ in range(200):
+        deaf = connect(site).socket
+        deaf.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 200_000)
+        deaf.sendall(call() * 1000)
+    assert ask(connect(site)).status == 204
+
+
+def test_thousands_of_idle_callers_leave_room_for_a_call(site):
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    run(site)
+    idle = [connect(site) for _ in range(2000)]
+    assert ask(connect(site)).status == 204
+    assert ask(idle[0]).status == 503, "the call waited for none of them to be closed"
+
+
+@pytest.mark.parametrize("filler", [b"X: " + b"x" * 4_000_000, b"a:\r\n" * 60_000], ids=["long", "many"])
+def test_unfinished_calls_have_a_bound_on_their_memory(site, filler):
+    daemon = run(site)
+    for _ in range(256):
+        with contextlib.suppress(ConnectionError):
+            connect(site).socket.sendall(b"GET /443 HTTP/1.1\r\n" + filler)
+    eventually(lambda: thread_states(daemon) == {"S"}, 60)
+    assert ask(connect(site), fields=["Cookie: a=" + "x" * 500_000]).status == 204
+    assert int(re.search(r"VmHWM:\s+(\d+)", open(f"/proc/{daemon.pid}/status").read())[1]) < 200 * 1024
 
 
 def listeners(site):

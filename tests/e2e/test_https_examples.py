@@ -19,6 +19,7 @@ SET_UPS = {
     "traefik": ("Caddy", Example.start_traefik),
     "container": ("nginx in a container", Example.start_container),
     "haproxy": ("HAProxy", Example.start_haproxy),
+    "haproxy-remote": ("HAProxy", Example.start_haproxy_for_remote),
 }
 BY_FORWARD_AUTH = ["caddy", "traefik", "container"]
 LIES = ["X-Forwarded-For: 192.0.2.9", "X-Forwarded-Uri: /", "X-Forwarded-Method: GET", "X-Forwarded-Port: 81",
@@ -84,14 +85,80 @@ def test_big_heads_are_served_and_counted(site, set_up):
     assert [log_in(site, fields=["Cookie: a=" + "x" * size]).status for size in sizes] == [200] * 5 + [503]
 
 
-def test_caddy_reports_the_path_before_a_rewrite_and_the_client_behind_a_cdn(site):
-    rules = site.rules("Caddy")
-    rules.write_text(f'trusted_proxies = ["{CLIENT}"]\n' + rules.read_text())
-    site.weir.start("-c", rules)
-    site.start_caddy(lambda text: text.replace("uri /443", f"uri /443\ntrusted_proxies {CLIENT}")
+def start_caddy_behind_cdn(site):
+    block = site.blocks("Caddy behind a CDN")[1]
+    site.start_caddy(lambda text: text.replace("uri /443", "uri /443\n" + block)
                      .replace("reverse_proxy", "rewrite * /index.php\nreverse_proxy"))
-    assert [log_in(site, fields=["X-Forwarded-For: 192.0.2.9"]).status for _ in range(6)] == [200] * 5 + [503]
-    assert [key["key"] for key in site.weir.rule()["top"]] == ["192.0.2.9"]
+
+
+def start_traefik_behind_cdn(site):
+    trust, middlewares = site.blocks("Traefik behind a CDN")
+    site.start_traefik(lambda static, sites: (
+        static.replace("    http:\n", trust + "    http:\n"),
+        re.sub(r"    weir:.*?(?=  routers:)", middlewares, sites, flags=re.DOTALL)))
+
+
+@pytest.mark.parametrize("start_server", [start_caddy_behind_cdn, start_traefik_behind_cdn])
+def test_behind_a_cdn_a_visitors_own_headers_escape_no_rule(site, start_server):
+    rules = site.rules("Caddy")
+    rules.write_text(site.blocks("Caddy behind a CDN")[0] + rules.read_text() + f'hosts = ["{NAME}"]\n')
+    site.weir.start("-c", rules)
+    start_server(site)
+    lies = ["X-Forwarded-Uri: /", "X-Forwarded-Method: GET", "X-Forwarded-Host: other.test", "X-Forwarded-Port: 81",
+            "X-Forwarded-Prefix: /a", "X_Forwarded_Uri: /", "Connection: X-Forwarded-Uri, X-Forwarded-Host"]
+    from_cdn = "X-Forwarded-For: 192.0.2.1, 192.0.2.9"
+    assert [log_in(site, fields=[from_cdn]).status for _ in range(5)] == [200] * 5
+    for fields in [*([each] for each in lies), lies, lies[:3] * 2]:
+        assert log_in(site, fields=[*fields, from_cdn]).status == 503, fields
+    assert log_in(site, fields=["X-Forwarded-For: 192.0.2.9, 192.0.2.1"]).status == 200
+    assert log_in(site, NEIGHBOUR, [from_cdn]).status == 200
+    assert {key["key"] for key in site.weir.rule()["top"]} == {"192.0.2.9", "192.0.2.1", NEIGHBOUR}
+
+
+@pytest.mark.parametrize("set_up", ["nginx", *BY_FORWARD_AUTH])
+def test_early_data_is_sent_back_uncounted(site, set_up):
+    start(site, set_up)
+    assert [log_in(site, fields=["Early-Data: 1"]).status for _ in range(7)] == [425] * 7
+    assert log_in(site).status == 200
+    assert (site.weir.rule()["passed"], site.weir.outcomes()["too_early"]) == (1, 7)
+
+
+@pytest.mark.parametrize("set_up", ["nginx", *BY_FORWARD_AUTH])
+def test_cross_site_requests_ban_nobody_and_their_connection_ends(site, set_up):
+    start(site, set_up)
+    marks = ["Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: no-cors"]
+    frames = site.client.attempt("nghttp", "-nv", "-M", 10, "-m", 1500, "-d", site.client.file("form", "a=b"),
+                                 "-H", f":authority: {NAME}", "-H", marks[0], "-H", marks[1],
+                                 f"https://{SERVER}/login").stdout
+    assert "recv GOAWAY" in frames and 200 < frames.count(":status: 503") < 1400
+    session, refusals = site.tls_session(timeout=30), 0
+    while refusals < 1500:
+        refusal = session.ask("/login", "POST", [f"Host: {NAME}", "Content-Length: 0", *marks])
+        refusals += 1
+        assert refusal.status == 503 and refusal.getheader("Retry-After")
+        if refusal.will_close:
+            break
+    assert refusals <= 1000
+    assert site.weir.json("status")["bans"] == []
+
+
+def test_weirs_yes_opens_no_page_that_needs_a_password(site):
+    guard = f'satisfy any; allow 192.0.2.1; deny all; auth_basic a; auth_basic_user_file {site.gateway.file("users", "")};'
+    site.start_container(lambda text: text.replace("add_header Retry", guard + "add_header Retry"))
+    site.weir.start("-c", site.rules("nginx in a container"))
+    assert site.ask_securely().status in (401, 403)
+    inside = site.blocks("nginx in a container")[1].replace("location / {", "location / {" + guard)
+    checked = site.gateway.attempt("nginx", "-t", "-e", "stderr", "-c",
+                                   site.gateway.file("inside.conf", f"events {{}} http {{ {inside} }}"))
+    assert '"satisfy" directive is duplicate' in checked.stderr
+
+
+def test_an_internal_redirect_asks_weir_once(site):
+    site.start_container(lambda text: re.sub(r"location / {(.*?)proxy_pass",
+                                             r"location / {\1 try_files /none @again; } location @again {\1 proxy_pass",
+                                             text, count=1, flags=re.DOTALL))
+    site.weir.start("-c", site.rules("nginx in a container"))
+    assert [log_in(site).status for _ in range(6)] == [200] * 5 + [503]
 
 
 @pytest.mark.parametrize("set_up", BY_FORWARD_AUTH)

@@ -136,8 +136,8 @@ def test_http_and_https_share_one_budget(site):
 def test_the_limit_is_exact_with_workers_on_two_cpus(site):
     nginx = serve(site, web(5000), main="worker_cpu_affinity auto;", workers=4)
     # Ten connections are within the allowance, however late they are opened.
-    assert nginx.http2(8000, connections=10) == (5000, 3000)
-    assert counts(site) == (5000, 3000)
+    assert nginx.http2(5250, connections=10) == (5000, 250)
+    assert counts(site) == (5000, 250)
 
 
 def test_conditions_see_the_request_that_nginx_serves(site):
@@ -156,13 +156,14 @@ def test_a_cookie_is_found_among_those_that_http2_splits(site):
     assert [nginx.ask(fields=[f"Cookie: sid={each}"]).status for each in "ab"] == [503, 200]
 
 
-def test_long_heads_are_read_and_longer_ones_meet_every_condition(site):
+def test_long_heads_are_read_and_longer_ones_are_counted_by_address(site):
     nginx = serve(site, web(1, paths=["/login"], key=["header:x-user"]) + web(1, name="admin", paths=["/admin"]),
                   "large_client_header_buffers 4 64k;")
     padding = "Padding: " + "a" * 50_000
     assert [nginx.ask("/login", fields=[padding, f"X-User: {each}"]).status for each in "aab"] == [404, 503, 404]
     assert nginx.statuses(2, fields=[padding]) == [200, 200]
-    assert nginx.statuses(2, fields=[padding, padding]) == [200, 503]
+    assert nginx.statuses(2, fields=[padding, padding]) == [200, 200]
+    assert [nginx.ask("/login", fields=[padding, padding, f"X-User: {each}"]).status for each in "cd"] == [404, 503]
 
 
 def test_no_header_changes_the_address_or_the_port(site):

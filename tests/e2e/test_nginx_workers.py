@@ -86,23 +86,24 @@ def test_a_frozen_service_delays_no_request(site):
 def test_limits_hold_through_a_kill_a_restart_and_a_resize(site):
     service = run(site, 1)
     nginx = HttpsNginx(site)
-    session = nginx.session(timeout=30)
-    assert session.ask().status == 200
+    assert nginx.ask().status == 200
     with ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as asking:
         ends_at, statuses = [time.monotonic() + 120], set()
         asking.callback(ends_at.append, 0)
 
         def keep_asking():
             while time.monotonic() < min(ends_at):
-                statuses.add(session.ask().status)
-                time.sleep(0.002)
+                session = nginx.session(timeout=30)
+                for _ in range(200):  # nginx closes it after 256 refusals.
+                    statuses.add(session.ask().status)
+                    time.sleep(0.002)
 
         asker = pool.submit(keep_asking)
         stop(service, signal.SIGKILL)
         stop(run(site, 1), signal.SIGUSR2)
         run(site, 1, capacity=4096)
     asker.result()
-    assert statuses == {503} and session.ask().status == 503
+    assert statuses == {503} and nginx.ask().status == 503
     assert nginx.said(ABSENT) == 0
 
 
@@ -168,3 +169,14 @@ def test_code_in_a_worker_can_run_the_program_and_no_other_bpf_command(site):
     assert int(nginx.ask(f"/bpf?{test_run}").content) in (errno.EINVAL, errno.EBADF)
     inherited = nginx.ask("/child").content.decode()
     assert "/dev/null" in inherited and "bpf-prog" not in inherited and "/workers" not in inherited
+
+
+def test_a_binary_upgrade_keeps_weirs_directories(site):
+    run(site)
+    nginx = HttpsNginx(site, daemon=True)
+    old_master = nginx.master_id()
+    os.kill(old_master, signal.SIGUSR2)
+    eventually(lambda: nginx.said("start worker process ") == 2)
+    os.kill(old_master, signal.SIGQUIT)
+    eventually(lambda: not nginx.pid_file.with_suffix(".pid.oldbin").exists())
+    assert nginx.statuses(3) == [200, 200, 503]

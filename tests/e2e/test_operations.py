@@ -242,7 +242,8 @@ def test_a_signal_does_not_end_the_wait_for_another_command(site):
     service = site.weir.run(rule(1))
     lock = os.open(site.weir.pins, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
-    eventually(lambda: re.search(rf"-> FLOCK .* {service.pid} ", Path("/proc/locks").read_text()))
+    service.terminate()
+    eventually(lambda: "nanosleep" in Path(f"/proc/{service.pid}/wchan").read_text())
     service.terminate()
     # Once the signal is no longer pending, it has interrupted the wait.
     eventually(lambda: re.search(r"ShdPnd:\s0+\n", Path(f"/proc/{service.pid}/status").read_text()))

@@ -78,6 +78,7 @@ static void gather_in_pieces(const uint8_t* data, size_t size, size_t piece,
     want(&rules, WEIR_HEADER, "h", (struct weir_name){.role = WEIR_ROLE_HOST});
     want(&rules, WEIR_HEADER, "c", (struct weir_name){.role = WEIR_ROLE_COOKIE});
     want(&rules, WEIR_HEADER, "f", (struct weir_name){.role = WEIR_ROLE_FORWARDED, .field = 1});
+    want(&rules, WEIR_HEADER, "s", (struct weir_name){.role = WEIR_ROLE_FETCH_METADATA});
     want(&rules, WEIR_COOKIE, "k", (struct weir_name){.field = 2});
     want(&rules, WEIR_QUERY, "k", (struct weir_name){.field = WEIR_MAX_FIELDS});
     rules.reads_forwarded_pairs = size % 2;
@@ -131,8 +132,7 @@ static void expand_target(const uint8_t* data, size_t size, char* target) {
     target[length] = 0;
 }
 
-/* A path may be called unclear for its length before it is resolved, but is never read as another.
- */
+/* A long path may be shortened or called unclear, but is never read as another. */
 static void check_path(const uint8_t* data, size_t size, size_t piece) {
     char line[MAX_TARGET + sizeof("GET ")] = "GET ";
     char* target = line + strlen(line);
@@ -144,24 +144,30 @@ static void check_path(const uint8_t* data, size_t size, size_t piece) {
     line[length] = ' ';
     struct parsed_head head;
     gather_in_pieces((const uint8_t*)line, length + 1, piece, &head);
-    if (head.at.flags & PARSED_PATH_UNCLEAR)
-        require(!is_valid || expected.decoded_length > WEIR_MAX_PATH || expected.divides_servers);
-    else
-        require(is_valid && !expected.divides_servers && expected.length <= WEIR_MAX_PATH &&
-                head.at.path_length == expected.length &&
-                memcmp(head.path, expected.text, expected.length) == 0);
+    const bool is_long = head.at.flags & PARSED_PATH_CUT;
+    if (head.at.flags & PARSED_PATH_UNCLEAR) {
+        require(!is_valid || expected.divides_servers || expected.has_wide_escape || is_long);
+        return;
+    }
+    require(is_valid && !expected.divides_servers);
+    require(!(is_long || expected.has_wide_escape) || expected.decoded_length > WEIR_MAX_PATH);
+    const size_t kept = min_u64(known_path_length(&head.at), WEIR_MAX_PATH + 1);
+    require(is_long || kept == min_u64(expected.length, WEIR_MAX_PATH + 1));
+    require(memcmp(head.path, expected.text, kept) == 0);
 }
 
-/* Whether the byte at `last` ends a space, "HTTP/1.", digits, and a blank or a line's end. */
+/* Whether the byte at `last` ends a space or a tab, "HTTP/1.", digits, and a blank or a line's end.
+ */
 static bool ends_request_line(const uint8_t* data, size_t last) {
-    static const char VERSION[] = " HTTP/1.";
+    static const char VERSION[] = "HTTP/1.";
     const size_t length = strlen(VERSION);
     if (!data[last] || !strchr(" \t\r\n", data[last]))
         return false;
     size_t digits = last;
     while (digits && isdigit(data[digits - 1]))
         digits--;
-    return digits < last && digits >= length &&
+    return digits < last && digits > length &&
+           (data[digits - length - 1] == ' ' || data[digits - length - 1] == '\t') &&
            strncasecmp((const char*)data + digits - length, VERSION, length) == 0;
 }
 

@@ -1,4 +1,7 @@
-/* nginx's $uri, in the plainest way: decode it all, then resolve segment by segment. */
+/*
+ * nginx's $uri, in the plainest way: decode it all, then resolve segment by segment. A broken
+ * escape or a step above the root, which nginx refuses, is taken as lenient servers take it.
+ */
 #pragma once
 
 #include <ctype.h>
@@ -14,14 +17,13 @@ struct reference_path {
     size_t length;
     size_t decoded_length;
     bool divides_servers; /* It has a parameter, and a dot segment with or without one. */
+    bool has_wide_escape; /* As IIS has them. */
 };
 
 static inline bool decode_path(const char* target, char* decoded) {
     for (const char* at = target; (unsigned char)*at > ' ' && *at != '?' && *at != '#'; at++) {
         char c = *at;
-        if (c == '%') {
-            if (!isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
-                return false;
+        if (c == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
             c = (char)strtol((char[]){at[1], at[2], 0}, NULL, 16);
             at += 2;
         }
@@ -33,7 +35,7 @@ static inline bool decode_path(const char* target, char* decoded) {
     return true;
 }
 
-/* The target begins with a slash. Returns false if nginx refuses it. */
+/* The target begins with a slash. Returns false if it has a NUL. */
 static inline bool normalise_path(const char* target, struct reference_path* path) {
     char decoded[MAX_TARGET + 1];
     if (!decode_path(target, decoded))
@@ -41,6 +43,7 @@ static inline bool normalise_path(const char* target, struct reference_path* pat
     path->length = 0;
     path->decoded_length = strlen(decoded);
     path->divides_servers = false;
+    path->has_wide_escape = strstr(decoded, "%u0") || strstr(decoded, "%U0");
     const bool has_parameter = strchr(decoded, ';');
     bool ends_in_name = false;
     for (char* rest = decoded; rest;) {
@@ -54,9 +57,7 @@ static inline bool normalise_path(const char* target, struct reference_path* pat
             memcpy(path->text + path->length, segment, strlen(segment));
             path->length += strlen(segment);
 
-        } else if (strcmp(segment, "..") == 0) {
-            if (!path->length)
-                return false;
+        } else if (strcmp(segment, "..") == 0 && path->length) {
             while (path->text[--path->length] != '/')
                 continue;
         }

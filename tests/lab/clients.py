@@ -37,9 +37,10 @@ def by_chromium(node, url):
     return int(re.search(r'"HTTP/1.1 (\d+)', log.read_text())[1])
 
 
-def secured(certificate, name, version=None):
+def secured(certificate, name, version=None, protocols=()):
     """For Session's `tls`."""
     context = ssl.create_default_context(cafile=certificate)
+    context.set_alpn_protocols(protocols)
     if version:
         context.minimum_version = context.maximum_version = version
     return lambda raw: context.wrap_socket(raw, server_hostname=name)

@@ -12,6 +12,7 @@ from .site import CLIENT, Site
 from .weir import BUILD, SOURCE
 
 NAME = "shop.example"
+PROXIES, REMOTE_APPLICATION = "198.51.100.0/24", "192.0.2.10"
 APPLICATION = "server { listen 127.0.0.1:8080; return 200; }"
 
 
@@ -30,6 +31,7 @@ class Example(Site):
     def blocks(self, heading):
         section = (SOURCE / "docs/https.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
         section = section.replace("/etc/", f"{self.gateway.home}/").replace('"eth0"', '"wan"')
+        section = section.replace(PROXIES, CLIENT).replace(REMOTE_APPLICATION, "10.3.0.2")
         return re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
 
     def rules(self, heading):
@@ -57,12 +59,12 @@ class Example(Site):
         eventually(lambda: "serving initial configuration" in caddy.log.read_text(), 60)
         return caddy
 
-    def start_traefik(self):
+    def start_traefik(self, change=lambda static, sites: (static, sites)):
         gateway = self.gateway
         plain_nginx(gateway, APPLICATION)
         program = shutil.which("traefik", path=f"{BUILD}/traefik/bin:{os.environ['PATH']}")
         assert program, "Traefik is missing; scripts/test.sh installs it"
-        static, sites = self.blocks("Traefik")
+        static, sites = change(*self.blocks("Traefik"))
         (gateway.home / "traefik").mkdir()
         gateway.file("traefik/sites.yml", sites)
         offline = "global: {checkNewVersion: false, sendAnonymousUsage: false}\n"
@@ -73,12 +75,13 @@ class Example(Site):
 
     def start_haproxy(self):
         plain_nginx(self.gateway, APPLICATION)
-        config = self.gateway.file("haproxy.cfg", self.blocks("HAProxy")[1])
-        # The default for -n is sized by the limit on descriptors, which may be huge.
-        self.gateway.spawn("haproxy", "-db", "-n", 200, "-f", config)
-        self.gateway.await_port(443)
+        haproxy(self.gateway, self.blocks("HAProxy")[1], 443)
 
-    def start_container(self):
+    def start_haproxy_for_remote(self):
+        self.add_backend("location / { return 200; }")
+        haproxy(self.gateway, "".join(self.blocks("HAProxy")[1:]), 443)
+
+    def start_container(self, change=lambda text: text):
         """A namespace on a link of its own, with port 443 published as Docker does it."""
         container = Node(self.cleanup)
         wire(self.gateway, "docker0", container, "eth0", 3)
@@ -86,7 +89,7 @@ class Example(Site):
         container.do("ip address add 172.17.0.2/16 dev eth0", "ip route add default via 172.17.0.1")
         self.gateway.forward()
         self.gateway.firewall("prerouting", "iifname wan tcp dport 443 dnat to 172.17.0.2", kind="nat")
-        plain_nginx(container, APPLICATION + self.blocks("nginx in a container")[1])
+        plain_nginx(container, APPLICATION + change(self.blocks("nginx in a container")[1]))
 
 
 def plain_nginx(node, servers):
@@ -97,3 +100,9 @@ def plain_nginx(node, servers):
                 {servers} }}""")
     node.spawn("nginx", "-e", "stderr", "-c", config)
     node.await_port(8080)
+
+
+def haproxy(node, config, port):
+    # The default for -n is sized by the limit on descriptors, which may be huge.
+    node.spawn("haproxy", "-db", "-n", 200, "-f", node.file("haproxy.cfg", config))
+    node.await_port(port)

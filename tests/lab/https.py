@@ -1,8 +1,10 @@
 """An HTTPS site in an nginx as Debian runs it: a root master, and workers that are www-data."""
 
 import contextlib
+import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 from .clients import secured
@@ -27,21 +29,22 @@ def open_files(pid):
 class HttpsNginx:
     """Serves "hello" at / on ports 443 and 8443, and in the clear on 80. It logs each status and $weir_rule."""
 
-    def __init__(self, site, server="", http="", main="", workers=1, module=True, logs=True, certificate=None):
+    def __init__(self, site, server="", http="", main="", workers=1, module=True, logs=True, certificate=None,
+                 daemon=False):
         self.site, self.worker_count = site, workers
         node, home = site.gateway, site.gateway.home
         home.chmod(0o755)
         (home / "www").mkdir(exist_ok=True)
         node.file("www/index.html", "hello")
         self.certificate, key = certificate or make_certificate(node, NAME)
-        self.log, self.error_log = home / "https.log", home / "error.log"
+        self.log, self.error_log, self.pid_file = home / "https.log", home / "error.log", home / "https.pid"
         config = node.file("https.conf", f"""
             {f"load_module {shutil.copy(MODULE, home)};" if module else ""}
             {main}
             user www-data;
             worker_processes {workers};
-            daemon off;
-            pid {home}/https.pid;
+            daemon {"on" if daemon else "off"};
+            pid {self.pid_file};
             error_log {self.error_log} notice;
             events {{ worker_connections 900; }}
             http {{
@@ -62,8 +65,15 @@ class HttpsNginx:
                 }}
                 {http}
             }}""")
-        self.master = node.spawn("nginx", "-e", "stderr", "-c", config)
-        self.await_workers()
+        self.master = node.spawn(shutil.which("nginx"), "-e", "stderr", "-c", config)
+        if daemon:
+            eventually(lambda: self.error_log.exists() and self.said("start worker process "))
+            node.cleanup.callback(lambda: os.kill(self.master_id(), signal.SIGTERM))
+        else:
+            self.await_workers()
+
+    def master_id(self):
+        return int(self.pid_file.read_text())
 
     def workers(self):
         assert self.master.poll() is None, self.master.log.read_text()

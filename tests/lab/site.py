@@ -99,14 +99,14 @@ class Site:
         route_by(far, 2, 1)
         return far
 
-    def add_backend(self):
+    def add_backend(self, server=""):
         """A server behind the gateway, at 10.3.0.2."""
         backend = Node(self.cleanup)
         wire(self.gateway, "lan", backend, "up0", 3)
         self.gateway.forward()
         route_by(backend, 3, 1)
         route_by(self.client, 1, 1)
-        return backend, Nginx(backend)
+        return backend, Nginx(backend, server)
 
 
 def curl(node, *urls, options=()):

@@ -10,10 +10,10 @@
 
 #include <bpf/bpf.h>
 #include <linux/bpf.h>
-#include <sys/resource.h>
 
 #include "datapath/sys/descriptor.h"
 #include "datapath/sys/map.h"
+#include "datapath/sys/open_files.h"
 
 namespace weir::test {
 namespace {
@@ -39,14 +39,6 @@ void wipe(const Map& map) {
     }
 }
 
-/// The sandboxes that are kept hold more descriptors than the usual soft limit.
-void allow_many_files() {
-    rlimit files{};
-    checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
-    files.rlim_cur = files.rlim_max;
-    checked(setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
-}
-
 } // namespace
 
 std::shared_ptr<Sandbox> empty_sandbox(weir_settings settings) {
@@ -61,7 +53,7 @@ std::shared_ptr<Sandbox> empty_sandbox(weir_settings settings) {
                                                  settings.handshake_sets, settings.budget_sets}];
     if (sandbox.use_count() != 1 || sandbox->engine().settings().capacity != settings.capacity ||
         sandbox->engine().settings().has_small_counts != settings.has_small_counts) {
-        allow_many_files();
+        allow_many_files(); // For the sandboxes that are kept.
         settings.clock_is_set = 1;
         return sandbox = std::make_shared<Sandbox>(settings);
     }

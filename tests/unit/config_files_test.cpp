@@ -111,10 +111,42 @@ TEST_F(ConfigFiles, AreNamedInTheirErrors) {
     EXPECT_TRUE(fails_with("deny = 'file:absent.txt'", "absent.txt"));
 }
 
+TEST_F(ConfigFiles, RefuseAListThatCameBackEmptyWhereClientsWouldPay) {
+    const std::vector<std::string> users{"trusted_proxies = ['192.0.2.1', 'file:list.txt']",
+                                         "allow = 'file:list.txt'",
+                                         web_rule("limit = 1\nexcept_sources = 'file:list.txt'")};
+    for (const std::string& user : users) {
+        for (const char* text : {"", "\r\n \n", "\xef\xbb\xbf"}) {
+            save("list.txt", text);
+            EXPECT_TRUE(fails_with(user, "list.txt\" is empty")) << user;
+        }
+        save("list.txt", "# nothing today\n");
+        EXPECT_TRUE(load(user).blank_files.names.empty());
+    }
+}
+
 TEST_F(ConfigFiles, DoNotWidenARuleByAnEmptyList) {
-    save("empty.txt", "");
-    EXPECT_TRUE(fails_with(web_rule("limit = 1\nsources = 'file:empty.txt'"), "empty"));
-    EXPECT_TRUE(load("deny = 'file:empty.txt'").policy.deny.empty());
+    for (const std::string text : {"", "; nothing today\n"}) {
+        save("empty.txt", text);
+        const Config config =
+            load("deny = 'file:empty.txt'\n" + web_rule("limit = 1\nsources = 'file:empty.txt'"));
+        EXPECT_TRUE(config.policy.deny.empty());
+        EXPECT_FALSE(config.policy.rules.at(0).covers_source(parse_address("192.0.2.1")));
+        EXPECT_EQ(config.blank_files.names.size(), text.empty() ? 1 : 0);
+    }
+    EXPECT_TRUE(fails_with(web_rule("limit = 1\nsources = []"), "empty"));
+}
+
+TEST_F(ConfigFiles, AreRefusedAtTheFirstListPastTheLimit) {
+    std::string list;
+    for (std::uint32_t each = 0; each < 100'000; each++)
+        list += nth_address(each) + "\n";
+    save("large.txt", list);
+    std::string rules;
+    for (int each = 0; each < 256; each++)
+        rules += web_rule("name = 'r" + std::to_string(each) +
+                          "'\nlimit = 1\nsources = 'file:large.txt'");
+    EXPECT_TRUE(fails_with(rules, "hold 300000 networks so far"));
 }
 
 TEST_F(ConfigFiles, AreRefusedIfNestedTooDeeply) {

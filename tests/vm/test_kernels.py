@@ -31,9 +31,10 @@ def test_the_packet_tests(host, kernel, shard):
 
 def start_gateway(host, kernel, script, **options):
     files = Initramfs(
-        host.home / "root", kernel, ["virtio_pci", "virtio_net", "sch_ingress", "cls_bpf", "8021q", "veth", "bonding"]
+        host.home / "root", kernel, ["virtio_pci", "virtio_net", "sch_ingress", "cls_bpf", "8021q", "veth", "bonding",
+                                     "nft_chain_nat", "nft_nat", "sch_netem"]
     )
-    for program in BINARY, shutil.which("nginx"), shutil.which("ip"), shutil.which("curl"), shutil.which("ethtool"):
+    for program in BINARY, *map(shutil.which, ["nginx", "ip", "tc", "nft", "curl", "ethtool"]):
         files.add_program(program)
     files.add(host.file("nginx.conf", NGINX), "/nginx.conf")
     files.add(host.file("passwd", "root:x:0:0::/:/bin/sh\n"), "/etc/passwd")
@@ -148,6 +149,51 @@ def test_a_bond_in_native_mode_through_failover_a_new_member_and_a_vlan(host, ke
     await_words(machine, "all asked", 600)
     assert re.findall(r"^(\w+) 404 503 503", console(machine), re.MULTILINE) == ["first", "failover", "later", "vlan"]
     assert "limiting on up0 in native mode" in console(machine)
+
+
+def test_challenged_clients_behind_this_kernels_nat_move_large_files_both_ways(host, kernel):
+    """The SYNs that fill the cap's meter are from a host that the gateway has no route to."""
+    config = toml(interfaces=["g0"]) + rule(20, "cap", [80, 82], "1h", count="connections", key=[])
+    machine = start_gateway(
+        host,
+        kernel,
+        f"""
+        ip=/opt/ip
+        router="$ip netns exec router"
+        home="$ip netns exec home"
+        mkdir -p /run
+        $ip netns add router; $ip netns add home
+        $ip link add g0 up type veth peer name wan netns router
+        $router $ip link add lan up type veth peer name c0 netns home
+        $router $ip link set wan up; $home $ip link set c0 up
+        $ip address add 10.7.0.1/24 dev g0
+        for n in 2 3 4 5 6; do $router $ip address add 10.7.0.$n/24 dev wan; done
+        $router $ip address add 10.8.0.1/24 dev lan
+        $home $ip address add 10.8.0.2/24 dev c0
+        $home $ip route add default via 10.8.0.1
+        $router sysctl -qw net.ipv4.ip_forward=1
+        for device in wan lan; do $router /opt/tc qdisc add dev $device root netem delay 10ms; done
+        echo '{config}' > /weir.toml
+        /opt/weir apply -c /weir.toml
+        head -c 1000000 /dev/urandom > /tmp/sent
+        nc -ll -p 82 -e sh -c 'head -c 1000000 > /tmp/arrived; cat /tmp/arrived' &
+        $router /opt/curl -so /tmp/page http://10.7.0.1/
+        until $router nc 10.7.0.1 82 < /tmp/sent > /tmp/back; do sleep 1; done
+        $home /opt/curl -sZ -m 1 --parallel-immediate 'http://10.7.0.1/[1-30]' || true
+        /opt/weir stats --json
+        for n in 3 4 5 6; do
+            $router /opt/nft "flush ruleset; table ip nat {{ chain out {{ type nat hook postrouting priority 100;
+                ip saddr 10.8.0.2 snat to 10.7.0.$n; }}; }}"
+            $home timeout 120 nc 10.7.0.1 82 < /tmp/sent > /tmp/back
+            cmp /tmp/sent /tmp/back && echo whole for $n
+        done
+        /opt/weir stats --json
+        echo all moved""",
+    )
+    await_words(machine, "all moved", 900)
+    assert console(machine).count("whole for") == 4
+    before, after = map(int, re.findall(r'"proved":(\d+)', console(machine)))
+    assert after - before == 4
 
 
 def test_a_flood_never_waits_for_a_lock_that_the_fleet_sync_holds(host, kernel):

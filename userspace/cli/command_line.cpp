@@ -229,7 +229,7 @@ void add_fleet_commands(CLI::App& app, Arguments& arguments) {
 }
 
 int report(std::string_view message, ExitStatus status) {
-    fmt::print(stderr, "weir: {}\n", message);
+    fmt::print(stderr, "weir: {}\n", for_terminal(message));
     return status;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/ssh.h"
 #include "config/errors.h"
 #include "config/read.h"
+#include "config/text.h"
 #include "datapath/compile/manifest.h"
 #include "datapath/lifecycle/apply.h"
 #include "datapath/sys/descriptor.h"
@@ -34,13 +35,13 @@ ApplyOptions apply_options(const Arguments& arguments) {
 }
 
 void print_result(std::string_view text) {
-    fmt::print("{}", text);
+    fmt::print("{}", for_terminal(text));
     checked(std::fflush(stdout), "write the result");
 }
 
 void print_cautions(const std::vector<std::string>& cautions) {
     for (const std::string& caution : cautions)
-        fmt::print(stderr, "weir: note: {}\n", caution);
+        fmt::print(stderr, "weir: note: {}\n", for_terminal(caution));
 }
 
 } // namespace weir

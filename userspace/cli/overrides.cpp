@@ -12,6 +12,7 @@
 #include "config/text.h"
 #include "datapath/engine/control.h"
 #include "datapath/lifecycle/lock_out.h"
+#include "datapath/lifecycle/own_addresses.h"
 #include "datapath/tables/ledger.h"
 #include "datapath/tables/source_view.h"
 #include "fleet/commands.h"
@@ -30,8 +31,7 @@ Order read_order(const Arguments& arguments, OverrideKind kind) {
     Order order{.kind = kind,
                 .lasts =
                     kind == OverrideKind::clear ? Duration() : parse_lifetime(arguments.duration)};
-    if (arguments.owner.size() > limits::owner_bytes ||
-        arguments.owner != printable(arguments.owner))
+    if (arguments.owner.size() > limits::owner_bytes || has_control_character(arguments.owner))
         throw UsageError(
             fmt::format("--by: {} will not do; use up to {} bytes, and no control characters",
                         quote(arguments.owner), limits::owner_bytes));
@@ -63,6 +63,8 @@ void protect_ssh(const Arguments& arguments, const Running& running, const Order
 void caution_idle_bans(const Running& running, const Order& order) {
     constexpr std::size_t most_looked_at = 20;
     const Duration now = kernel_time(running.engine);
+    for (const Network& own : own_addresses_in(running.manifest.config, order.networks))
+        print_cautions({caution_own_network("this ban", own)});
     for (const Network& network :
          std::span(order.networks).first(std::min(order.networks.size(), most_looked_at))) {
         if (running.manifest.config.policy.exempts(network))

@@ -1,4 +1,5 @@
 #include "cli/screen.h"
+#include "config/text.h"
 
 #include <algorithm>
 #include <clocale>
@@ -64,7 +65,7 @@ void Screen::draw(const std::vector<ScreenLine>& lines) {
     for (std::size_t row = 0; row < std::min(lines.size(), height()); row++) {
         wattrset(stdscr, static_cast<int>(attributes_of(lines[row].style)));
         mvwaddstr(stdscr, static_cast<int>(row), 0,
-                  fmt::format("{0:{1}.{1}}", lines[row].text, width()).c_str());
+                  fmt::format("{0:{1}.{1}}", for_terminal(lines[row].text), width()).c_str());
     }
     wrefresh(stdscr);
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -216,6 +217,13 @@ struct FleetConfig {
     bool operator==(const FleetConfig&) const = default;
 };
 
+/// Lists that had nothing in them when they were read. That makes no configuration another.
+struct BlankFiles {
+    std::set<std::string> names;
+
+    bool operator==(const BlankFiles& /*other*/) const { return true; }
+};
+
 struct Config {
     std::vector<std::string> interfaces;
     XdpMode xdp_mode = XdpMode::automatic;
@@ -225,6 +233,7 @@ struct Config {
     std::optional<ForwardAuthConfig> forward_auth;
     std::optional<Endpoint> metrics;
     std::optional<FleetConfig> fleet;
+    BlankFiles blank_files;
 
     bool operator==(const Config&) const = default;
 };

@@ -112,27 +112,48 @@ std::vector<Network> parse_network_list(std::string_view text, const std::string
     return networks;
 }
 
-void read_networks(const TableReader& reader, std::string_view key, std::vector<Network>& networks,
-                   Emptiness emptiness) {
+const std::vector<Network>& NetworkLists::networks_in(const std::string& file) {
+    if (!files_.contains(file)) {
+        const std::string text = read_file(file, limits::file_mebibytes);
+        const auto& listed = files_[file] = parse_network_list(text, file);
+        if (listed.empty() && text.find_first_of("#;") == std::string::npos)
+            blank_files_.insert(file);
+    }
+    return files_.at(file);
+}
+
+void NetworkLists::read(const TableReader& reader, std::string_view key,
+                        std::vector<Network>& networks, IfEmpty if_empty) {
+    bool names_file = false;
+    const auto add = [&](const std::vector<Network>& more) {
+        total_ += more.size();
+        if (total_ > limits::networks)
+            throw UsageError(
+                fmt::format("the lists hold {} networks so far, and the limit is {} in "
+                            "all; merge neighbours, or name a file in fewer rules",
+                            total_, limits::networks));
+        networks.insert(networks.end(), more.begin(), more.end());
+    };
     reader.for_each(key, [&](const toml::node& node) {
         const std::string text = as_text(node);
-        if (!text.starts_with(list_file_prefix)) {
-            networks.push_back(parse_network(text));
-            return;
-        }
-        const auto file =
+        if (!text.starts_with(list_file_prefix))
+            return add({parse_network(text)});
+        names_file = true;
+        const std::string file =
             file_named_at(node, trimmed(std::string_view(text).substr(list_file_prefix.size())));
-        const std::vector<Network> listed =
-            parse_network_list(read_file(file, limits::file_mebibytes), file);
-        networks.insert(networks.end(), listed.begin(), listed.end());
-        if (networks.size() > limits::networks)
-            throw UsageError(fmt::format(
-                "the list holds {} networks so far, and the limit is {}; merge neighbours",
-                networks.size(), limits::networks));
+        add(networks_in(file));
+        if (if_empty == IfEmpty::refuses_clients && blank_files_.contains(file))
+            throw UsageError(fmt::format("{} is empty, as after a failed download; fetch it again, "
+                                         "or if that is meant, put a # comment in it",
+                                         quote(file)));
     });
-    if (emptiness == Emptiness::refused && reader.has(key) && networks.empty())
+    if (if_empty != IfEmpty::matches_nothing || !reader.has(key) || !networks.empty())
+        return;
+    if (!names_file)
         reader.fail(key,
                     "the list is empty, so nothing would match; add a value or remove the key");
+    // A rule with no list would cover everybody. No packet has this address (RFC 6666).
+    add({parse_network("100::")});
 }
 
 } // namespace weir

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,10 +18,24 @@ std::vector<Network> parse_network_list(std::string_view text, const std::string
 
 constexpr std::string_view list_file_prefix = "file:";
 
-enum class Emptiness { allowed, refused };
+/// What would come of a list's being empty.
+enum class IfEmpty { denies_nobody, refuses_clients, matches_nothing };
 
-/// Adds the networks under `key`, and those in each "file:PATH" there.
-void read_networks(const TableReader& reader, std::string_view key, std::vector<Network>& networks,
-                   Emptiness emptiness = Emptiness::allowed);
+/// Reads the lists of one configuration, and each file once.
+class NetworkLists {
+  public:
+    /// Adds the networks under `key`, and those in each "file:PATH" there.
+    void read(const TableReader& reader, std::string_view key, std::vector<Network>& networks,
+              IfEmpty if_empty);
+    /// Those with no entry and no comment, as a failed download leaves them.
+    [[nodiscard]] const std::set<std::string>& blank_files() const { return blank_files_; }
+
+  private:
+    const std::vector<Network>& networks_in(const std::string& file);
+
+    std::map<std::string, std::vector<Network>> files_;
+    std::set<std::string> blank_files_;
+    std::size_t total_ = 0;
+};
 
 } // namespace weir

@@ -23,22 +23,14 @@ namespace weir {
 namespace {
 
 void check_totals(const TableReader& reader, const Policy& policy) {
-    std::size_t networks = policy.allow.size() + policy.deny.size() + policy.trusted_proxies.size();
     std::size_t patterns = 0;
     std::size_t port_ranges = 2 * policy.reported_ports.size(); // TCP and UDP.
     for (const Rule& rule : policy.rules) {
-        networks += rule.sources.size() + rule.except_sources.size() + rule.destinations.size();
+
         port_ranges += rule.ports.size();
         patterns +=
             rule.methods.size() + rule.hosts.size() + rule.paths.size() + rule.except_paths.size();
     }
-    if (networks > limits::networks)
-        reader.fail(
-            reader.has("deny")    ? "deny"
-            : reader.has("allow") ? "allow"
-                                  : "rule",
-            fmt::format("the lists hold {} networks in all, and the limit is {}; merge neighbours",
-                        networks, limits::networks));
     if (patterns > limits::patterns)
         reader.fail(
             "rule",
@@ -87,7 +79,7 @@ void check_special_rules(const TableReader& reader, const Policy& policy) {
                                         shapes.size() - 1, limits::path_shapes));
 }
 
-void read_lists(const TableReader& reader, Config& config) {
+void read_lists(const TableReader& reader, Config& config, NetworkLists& lists) {
     std::vector<std::string> named;
     reader.read_condition("interfaces", named, [&](const toml::node& node) {
         std::string name = as_interface(node);
@@ -100,19 +92,19 @@ void read_lists(const TableReader& reader, Config& config) {
                 fmt::format("the limit is {} interfaces; name fewer", limits::interfaces));
         return name;
     });
-    read_networks(reader, "allow", config.policy.allow);
-    read_networks(reader, "deny", config.policy.deny);
-    read_networks(reader, "trusted_proxies", config.policy.trusted_proxies);
+    lists.read(reader, "allow", config.policy.allow, IfEmpty::refuses_clients);
+    lists.read(reader, "deny", config.policy.deny, IfEmpty::denies_nobody);
+    lists.read(reader, "trusted_proxies", config.policy.trusted_proxies, IfEmpty::refuses_clients);
     reader.read_list("reported_ports", config.policy.reported_ports, as_ports);
 }
 
-void read_rules(const TableReader& reader, Config& config) {
+void read_rules(const TableReader& reader, Config& config, NetworkLists& lists) {
     const auto rules = reader.tables("rule");
     if (const std::size_t total = config.policy.rules.size() + rules.size(); total > limits::rules)
         reader.fail("rule", fmt::format("there are {} rules, and the limit is {}; merge some",
                                         total, limits::rules));
     for (const toml::table* rule : rules)
-        config.policy.rules.push_back(read_rule(*rule, config));
+        config.policy.rules.push_back(read_rule(*rule, config, lists));
 }
 
 TableReader top_level_of(const toml::table& table) {
@@ -135,15 +127,17 @@ Config read_table(const toml::table& table, Purpose purpose) {
                     key, "an included file holds only rules and lists; move this to the main file");
     }
     Config config;
+    NetworkLists lists;
     for (const TableReader& file : files)
-        read_lists(file, config);
+        read_lists(file, config, lists);
     if (purpose == Purpose::attach && config.interfaces.empty())
         main.require("interfaces", "[\"eth0\"], before the first table");
     main.read("xdp_mode", config.xdp_mode, as_enum<XdpMode>);
     main.read("capacity", config.capacity, between<std::uint32_t>(1, limits::capacity));
     main.read("client_header", config.policy.client_header, as_client_header);
     for (const TableReader& file : files)
-        read_rules(file, config);
+        read_rules(file, config, lists);
+    config.blank_files.names = lists.blank_files();
     check_totals(main, config.policy);
     check_special_rules(main, config.policy);
     read_service_tables(main, config, purpose);
@@ -222,7 +216,8 @@ Rule change_rule(const Rule& rule, const RuleFlags& flags) {
         set_flag(table, key, values);
     Config around;
     around.policy.reported_ports = rule.ports; // What it may read there is settled.
-    return read_rule(table, around);
+    NetworkLists lists;
+    return read_rule(table, around, lists);
 }
 
 } // namespace weir

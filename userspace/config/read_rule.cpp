@@ -20,9 +20,7 @@ namespace {
 
 std::string as_name(const toml::node& node) {
     std::string name = as_text(node);
-    const bool has_control =
-        std::ranges::any_of(name, [](unsigned char c) { return c < ' ' || c == 0x7f; });
-    if (trimmed(name).empty() || name.size() > limits::name_bytes || has_control)
+    if (trimmed(name).empty() || name.size() > limits::name_bytes || has_control_character(name))
         throw UsageError(fmt::format("{} will not do; use 1 to {} bytes, and no control characters",
                                      quote(name), limits::name_bytes));
     return name;
@@ -115,7 +113,7 @@ void read_ban(const TableReader& reader, Rule& rule) {
 }
 
 void read_conditions(const TableReader& reader, Rule& rule,
-                     const std::vector<std::string>& interfaces) {
+                     const std::vector<std::string>& interfaces, NetworkLists& lists) {
     reader.read_condition("interfaces", rule.interfaces, [&](const toml::node& node) {
         std::string name = as_interface(node);
         if (!interfaces.empty() && std::ranges::find(interfaces, name) == interfaces.end())
@@ -124,9 +122,9 @@ void read_conditions(const TableReader& reader, Rule& rule,
                 name));
         return name;
     });
-    read_networks(reader, "sources", rule.sources, Emptiness::refused);
-    read_networks(reader, "destinations", rule.destinations, Emptiness::refused);
-    read_networks(reader, "except_sources", rule.except_sources);
+    lists.read(reader, "sources", rule.sources, IfEmpty::matches_nothing);
+    lists.read(reader, "destinations", rule.destinations, IfEmpty::matches_nothing);
+    lists.read(reader, "except_sources", rule.except_sources, IfEmpty::refuses_clients);
 }
 
 } // namespace
@@ -148,7 +146,7 @@ PortRange as_ports(const toml::node& node) {
     return {static_cast<std::uint16_t>(*first), static_cast<std::uint16_t>(*last)};
 }
 
-Rule read_rule(const toml::table& table, const Config& so_far) {
+Rule read_rule(const toml::table& table, const Config& so_far, NetworkLists& lists) {
     const std::vector<Rule>& earlier = so_far.policy.rules;
     const TableReader reader(table, {"name",           "ports",        "limit",   "window",
                                      "protocol",       "count",        "action",  "status",
@@ -169,7 +167,7 @@ Rule read_rule(const toml::table& table, const Config& so_far) {
     reader.read("ipv4_prefix", rule.ipv4_prefix, between(0U, address_bits(Family::ipv4)));
     reader.read("ipv6_prefix", rule.ipv6_prefix, between(0U, address_bits(Family::ipv6)));
     read_ban(reader, rule);
-    read_conditions(reader, rule, so_far.interfaces);
+    read_conditions(reader, rule, so_far.interfaces, lists);
     read_request_keys(reader, rule, any_contains(so_far.policy.reported_ports, 443));
     return rule;
 }

@@ -49,7 +49,7 @@ ListenAddress as_listen_address(const toml::node& node) {
     }
     SocketPath path = text.substr(scheme.size());
     if (!path.starts_with('/') || path.size() > limits::socket_path_bytes ||
-        path != printable(path))
+        has_control_character(path))
         throw UsageError(fmt::format("{} will not do; give an absolute path of up to {} bytes",
                                      quote(text), limits::socket_path_bytes));
     return path;
@@ -60,7 +60,10 @@ ForwardAuthConfig read_forward_auth(const toml::table& table) {
     reader.require("listen", "\"127.0.0.1:9478\"");
     ForwardAuthConfig config;
     reader.read("listen", config.listen, as_listen_address);
-    read_networks(reader, "callers", config.callers, Emptiness::refused);
+    NetworkLists().read(reader, "callers", config.callers, IfEmpty::refuses_clients);
+    if (reader.has("callers") && config.callers.empty())
+        reader.fail("callers",
+                    "the list is empty, so nobody could call; add a value or remove the key");
     const auto* endpoint = std::get_if<Endpoint>(&config.listen);
     if (endpoint == nullptr && !config.callers.empty())
         reader.fail("callers", "a Unix socket's callers have no address; remove the key, and let "

@@ -46,7 +46,24 @@ std::string printable(std::string_view text) {
     for (const char c : text)
         result +=
             std::iscntrl(static_cast<unsigned char>(c)) != 0 ? escaped({&c, 1}) : std::string(1, c);
+    return for_terminal(result);
+}
+
+std::string for_terminal(std::string_view text) {
+    const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+    std::string result;
+    for (const auto* at = text.begin(); at != text.end();) {
+        const auto* const run = std::find_if_not(at, text.end(), is_ascii);
+        result.append(at, run);
+        at = std::find_if(run, text.end(), is_ascii);
+        const std::string quoted = fmt::format("{:?}", std::string_view(run, at));
+        result.append(quoted, 1, quoted.size() - 2);
+    }
     return result;
+}
+
+bool has_control_character(std::string_view text) {
+    return std::ranges::any_of(text, [](unsigned char c) { return std::iscntrl(c) != 0; });
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

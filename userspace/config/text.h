@@ -19,8 +19,12 @@ std::string without_redis_url(std::string_view text);
 /// With every byte outside printable ASCII as `\xNN`.
 std::string escaped(std::string_view text);
 
-/// With only control characters as `\xNN`, for text that people wrote.
+/// With only control characters escaped, for text that people wrote.
 std::string printable(std::string_view text);
+/// Escapes what is not UTF-8, and characters beyond ASCII that control a terminal or reorder text.
+std::string for_terminal(std::string_view text);
+/// Of ASCII's.
+bool has_control_character(std::string_view text);
 
 /// No parts if the text is empty.
 std::vector<std::string> split(std::string_view text, char separator);

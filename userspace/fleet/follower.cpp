@@ -86,7 +86,7 @@ bool Follower::is_behind(const Target& target, const Manifest& manifest) const {
 void Follower::take_release(Redis& redis, std::uint64_t number) {
     const Release release = read_release(redis, number);
     const Policy policy = release.policy();
-    const Pins pins(directories_.pins, Pins::Access::change);
+    const Pins pins(directories_.pins, Pins::Access::change, patience::service);
     const Manifest manifest = pins.running().manifest;
     if (!follows_releases(manifest))
         return;
@@ -111,7 +111,7 @@ Follower::Heartbeat Follower::heartbeat(Redis& redis, RedisClock& clock, const R
 
     if (const std::string& secret = reply[2][0].text;
         !secret.empty() && parse_secret(secret) != manifest.digest_key) {
-        const Pins pins(directories_.pins, Pins::Access::change);
+        const Pins pins(directories_.pins, Pins::Access::change, patience::service);
         const Manifest current = pins.running().manifest;
         apply(pins, current.config, current.origin,
               {.skip_missing_interfaces = true, .digest_key = parse_secret(secret)});

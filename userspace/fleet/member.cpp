@@ -78,7 +78,7 @@ class Sync {
         if (Clock::now() >= next_watch_) {
             read_rules();
             if (view_ && counts_.take_cut_refusal()) {
-                const Pins lock(directories_.pins, Pins::Access::change);
+                const Pins lock(directories_.pins, Pins::Access::change, patience::service);
                 view_->running.engine.flip_switches();
             }
         }
@@ -142,10 +142,14 @@ class Sync {
         has_events_ = sources[0].revents != 0;
     }
 
+    // Keys that are taken under a stale view are lost, so this waits for a change, unless that is
+    // stuck.
     void read_rules() {
-        next_watch_ = Clock::now() + watch_interval;
-        const Pins pins(directories_.pins, Pins::Access::read);
-        if (pins.revision() == revision_)
+        const Pins pins(directories_.pins, Pins::Access::read,
+                        is_change_stuck_ ? patience::none : patience::reader);
+        is_change_stuck_ = !pins.is_locked();
+        next_watch_ = is_change_stuck_ ? Clock::now() : Clock::now() + watch_interval;
+        if (is_change_stuck_ || pins.revision() == revision_)
             return;
         revision_.reset();
         view_.reset();
@@ -227,6 +231,7 @@ class Sync {
     std::optional<Redis> redis_;
     LastError last_error_;
     Listener listener_{directories_, address_, counts_, clock_, last_error_};
+    bool is_change_stuck_ = false;
     bool has_events_ = false;
 
     Clock::time_point next_watch_;

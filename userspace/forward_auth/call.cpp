@@ -57,6 +57,7 @@ std::optional<std::uint16_t> port_in(std::string_view path) {
 ForwardedRequest request_described_by(const Head& call) {
     ForwardedRequest request;
     request.port = port_in(call.path());
+    request.is_early_data = last_value(call, "Early-Data") == "1";
 
     const std::string addresses = all_values(call, forwarded_for);
     const std::size_t comma = addresses.rfind(',');

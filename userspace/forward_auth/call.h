@@ -15,6 +15,7 @@ struct ForwardedRequest {
     std::optional<std::uint16_t> port;
     std::optional<Network> client;
     std::string head; ///< As HTTP/1.1 spells it.
+    bool is_early_data = false;
     /// A header that the caller should have set. The head then has a guess in its place.
     std::optional<std::string_view> missing_header;
 };

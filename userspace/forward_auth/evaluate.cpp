@@ -39,8 +39,11 @@ std::optional<Refusal> evaluate(const Head& call, const Running* running, Warnin
         warnings.log(Trouble::body, "a call has a body, which weir ignores and which costs a new "
                                     "connection; have the web server send the head alone");
     try {
-        return send_report(running->engine,
-                           {*request.client, std::nullopt, *request.port, request.head});
+        return send_report(running->engine, {.client = *request.client,
+                                             .server = std::nullopt,
+                                             .port = *request.port,
+                                             .head = request.head,
+                                             .is_early_data = request.is_early_data});
     } catch (const std::exception& error) {
         warnings.log(Trouble::report_failed, "requests pass uncounted: {}", error.what());
         return std::nullopt;

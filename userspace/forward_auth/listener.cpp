@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "config/text.h"
+#include "datapath/sys/netlink.h"
 
 namespace weir::forward_auth {
 namespace {
@@ -118,15 +119,7 @@ void stop_listening(const Descriptor& listener) {
 
 std::optional<Network> peer_of(int connection) {
     const SocketAddress peer = address_from(getpeername, connection);
-    if (peer.any.sa_family != AF_INET && peer.any.sa_family != AF_INET6)
-        return std::nullopt;
-    const Family family = peer.any.sa_family == AF_INET ? Family::ipv4 : Family::ipv6;
-    Network address{family, {}, address_bits(family)};
-    if (family == Family::ipv4)
-        std::memcpy(address.bytes.data(), &peer.ipv4.sin_addr, sizeof(in_addr));
-    else
-        std::memcpy(address.bytes.data(), &peer.ipv6.sin6_addr, sizeof(in6_addr));
-    return address.unmapped();
+    return address_in(&peer.any);
 }
 
 } // namespace weir::forward_auth

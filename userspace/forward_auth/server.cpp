@@ -12,6 +12,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include "config/config.h"
 #include "forward_auth/connection.h"
@@ -26,9 +27,15 @@ namespace {
 namespace asio = boost::asio;
 using Stream = asio::generic::stream_protocol;
 
-constexpr std::size_t most_connections = 256;
 /// A caller that has not finished a call in this time may be closed, for room or for an exit.
-constexpr std::chrono::seconds time_to_call{2};
+constexpr std::chrono::seconds time_to_call{1};
+
+/// As many as the listener's queue holds, so that one `time_to_call` works it off.
+std::size_t most_connections() {
+    rlimit files{};
+    checked(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+    return std::min<std::size_t>(SOMAXCONN, files.rlim_cur / 2);
+}
 
 } // namespace
 
@@ -45,8 +52,8 @@ class Server::Loop {
                         .make_room = [this] { return make_room(); },
                         .report =
                             [this](const boost::system::error_code& error) {
-                                warnings_.log(Trouble::accept_failed, "calls wait: {}",
-                                              error.message());
+                                shared_.warnings.log(Trouble::accept_failed, "calls wait: {}",
+                                                     error.message());
                             }});
         thread_ = std::thread([this] { serve(); });
     }
@@ -81,7 +88,7 @@ class Server::Loop {
         run_until(Connection::Clock::time_point::max());
         events_.restart();
         asio::post(events_, [this] { stop_accepting(); });
-        run_until(Connection::Clock::now() + time_to_call);
+        run_until(Connection::Clock::now() + 2 * time_to_call);
     }
 
     void run_until(Connection::Clock::time_point end) {
@@ -103,20 +110,32 @@ class Server::Loop {
 
     /// Closes the connection that has been unused for longest, if one must go and can.
     bool make_room() {
-        std::erase_if(connected_, [](const Caller& each) { return each.connection.expired(); });
-        if (connected_.size() < most_connections)
+        if (connected_.size() >= most_connections_)
+            std::erase_if(connected_, [](const Caller& each) { return each.connection.expired(); });
+        if (connected_.size() < most_connections_)
             return true;
         const auto stalled = Connection::Clock::now() - time_to_call;
         std::shared_ptr<Connection> oldest;
         for (const Caller& caller : connected_) {
             const auto each = caller.connection.lock();
             if ((!oldest || each->last_active() < oldest->last_active()) &&
-                (each->last_active() < stalled || each->is_between_calls()))
+                ((each->last_active() < stalled && each->waits_for_caller()) ||
+                 each->is_between_calls()))
                 oldest = each;
         }
         if (oldest)
             oldest->close();
         return oldest != nullptr;
+    }
+
+    void close_largest() {
+        std::shared_ptr<Connection> largest;
+        for (const Caller& caller : connected_)
+            if (auto each = caller.connection.lock();
+                each && (!largest || each->bytes_held() > largest->bytes_held()))
+                largest = std::move(each);
+        if (largest)
+            largest->close();
     }
 
     [[nodiscard]] bool admits(const std::optional<Network>& address) const {
@@ -127,24 +146,26 @@ class Server::Loop {
         const std::optional<Network> address = peer_of(socket.native_handle());
         if (!admits(address)) {
             if (address)
-                warnings_.log(Trouble::unknown_caller,
-                              "closed a connection from {}, which is not in `callers`",
-                              to_string(*address));
+                shared_.warnings.log(Trouble::unknown_caller,
+                                     "closed a connection from {}, which is not in `callers`",
+                                     to_string(*address));
             return;
         }
-        const auto connection = std::make_shared<Connection>(
-            std::move(socket),
-            [this](const Head& call) { return evaluate(call, running_.get(), warnings_); },
-            warnings_);
+        const auto connection = std::make_shared<Connection>(std::move(socket), shared_);
         connected_.push_back({address, connection});
         connection->read_call();
         if (!acceptor_.is_open())
             connection->finish();
     }
 
+    const std::size_t most_connections_ = most_connections();
     std::vector<Network> callers_;
     std::shared_ptr<const Running> running_;
-    Warnings warnings_;
+    Shared shared_{
+        .evaluate =
+            [this](const Head& call) { return evaluate(call, running_.get(), shared_.warnings); },
+        .free_memory = [this] { close_largest(); },
+        .warnings = {}};
     std::vector<Caller> connected_;
     asio::io_context events_{1};
     asio::basic_socket_acceptor<Stream> acceptor_{events_};

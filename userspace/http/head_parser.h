@@ -14,12 +14,13 @@ namespace weir {
 /// limit leaves out the lines that it has already stored.
 class HeadParser final : public boost::beast::http::basic_parser<true> {
   public:
-    explicit HeadParser(std::uint32_t most_bytes) : room_(most_bytes) {
+    explicit HeadParser(std::uint32_t most_bytes) : most_(most_bytes) {
         header_limit(most_bytes);
         body_limit(boost::none);
     }
 
     [[nodiscard]] const Head& head() const { return head_; }
+    [[nodiscard]] std::size_t bytes_held() const { return head_.target.size() + held_; }
 
   private:
     using Text = boost::beast::string_view;
@@ -33,11 +34,11 @@ class HeadParser final : public boost::beast::http::basic_parser<true> {
     void on_field_impl(boost::beast::http::field /*field*/, Text name, Text value,
                        Error& error) override {
         const std::size_t bytes = sizeof(Header) + name.size() + value.size();
-        if (bytes > room_) {
+        if (held_ + bytes > most_) {
             error = boost::beast::http::error::header_limit;
             return;
         }
-        room_ -= bytes;
+        held_ += bytes;
         head_.headers.push_back({name, value});
     }
     void on_header_impl(Error& /*error*/) override {
@@ -53,7 +54,8 @@ class HeadParser final : public boost::beast::http::basic_parser<true> {
     void on_finish_impl(Error&) override {}
 
     Head head_;
-    std::size_t room_;
+    std::size_t most_;
+    std::size_t held_ = 0; ///< In headers.
 };
 
 } // namespace weir

@@ -1,5 +1,9 @@
 #include "nginx/describe.h"
+#include "nginx/peer.h"
 
+#define HTTP_3 3000 /* As nginx numbers versions. */
+
+static const ngx_str_t early_data = ngx_string("Early-Data");
 static const ngx_str_t space = ngx_string(" ");
 static const ngx_str_t space_and_root = ngx_string(" /");
 static const ngx_str_t version = ngx_string(" HTTP/1.1\r\n");
@@ -12,46 +16,22 @@ struct writer {
     u_char* end;
 };
 
-static bool read_address(const struct sockaddr* from, struct weir_address* to) {
-    struct in6_addr address = {.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    if (from->sa_family == AF_INET)
-        address.s6_addr32[3] = ((const struct sockaddr_in*)from)->sin_addr.s_addr;
-    else if (from->sa_family == AF_INET6)
-        address = ((const struct sockaddr_in6*)from)->sin6_addr;
-    else
-        return false;
-    ngx_memcpy(to, &address, sizeof *to);
-    return true;
+/* Returns whether all of it had room. */
+static inline bool write_text(struct writer* writer, ngx_str_t text) {
+    const size_t bytes = ngx_min(text.len, (size_t)(writer->end - writer->next));
+    writer->next = ngx_cpymem(writer->next, text.data, bytes);
+    return bytes == text.len;
 }
 
-/* An HTTP/2 stream has a copy of its connection, which would ask the kernel for every request. */
-static struct sockaddr* local_address(ngx_http_request_t* request) {
-    ngx_connection_t* connection = request->connection;
-#if (NGX_HTTP_V2)
-    if (request->stream)
-        connection = request->stream->connection->connection;
-#endif
-    /* If this fails the listener's address stays, which has the right port. */
-    (void)ngx_connection_local_sockaddr(connection, NULL, 0);
-    return connection->local_sockaddr;
-}
-
-/* Writes the whole line or nothing, since half a value could name another client or key. */
 static inline bool write_line(struct writer* writer, ngx_str_t first, ngx_str_t between,
                               ngx_str_t second, ngx_str_t last) {
-    if (first.len + between.len + second.len + last.len > (size_t)(writer->end - writer->next))
-        return false;
-    u_char* next = ngx_cpymem(writer->next, first.data, first.len);
-    next = ngx_cpymem(next, between.data, between.len);
-    next = ngx_cpymem(next, second.data, second.len);
-    writer->next = ngx_cpymem(next, last.data, last.len);
-    return true;
+    return write_text(writer, first) && write_text(writer, between) && write_text(writer, second) &&
+           write_text(writer, last);
 }
 
 static bool write_request_line(struct writer* writer, const ngx_http_request_t* request) {
     const ngx_str_t target = request->unparsed_uri;
-    if (request->method_name.len == 0 || target.len == 0)
-        return false;
+
     /* Of http://host?query, nginx keeps only the query. */
     const ngx_str_t between = target.data[0] == '?' ? space_and_root : space;
     return write_line(writer, request->method_name, between, target, version);
@@ -72,19 +52,44 @@ static bool write_headers(struct writer* writer, const ngx_http_headers_in_t* he
     return true;
 }
 
-size_t weir_describe(ngx_http_request_t* request, struct weir_message* message) {
-    struct weir_report* report = &message->report;
-    struct sockaddr* server = local_address(request);
-    *report = (struct weir_report){.format = WEIR_REPORT_FORMAT};
-    if (!read_address(server, &report->server) ||
-        !read_address(request->connection->sockaddr, &report->client))
-        return 0;
-    report->port = ngx_inet_get_port(server);
+/* TCP's handshake proves an address, and QUIC's only once it is over. A proxy tells by a header. */
+static bool is_unproved(ngx_http_request_t* request) {
+    static ngx_str_t variable = ngx_string("ssl_early_data");
+    if (request->http_version >= HTTP_3) {
+        const ngx_http_variable_value_t* value =
+            ngx_http_get_variable(request, &variable, ngx_hash_key(variable.data, variable.len));
+        if (value && !value->not_found && value->len > 0)
+            return true;
+    }
+    for (const ngx_list_part_t* part = &request->headers_in.headers.part; part; part = part->next) {
+        const ngx_table_elt_t* header = part->elts;
+        for (ngx_uint_t left = part->nelts; left > 0; left--, header++)
+            if (header->key.len == early_data.len && header->value.len == 1 &&
+                header->value.data[0] == '1' &&
+                ngx_strncasecmp(header->key.data, early_data.data, early_data.len) == 0)
+                return true;
+    }
+    return false;
+}
 
-    struct writer writer = {message->head, message->head + sizeof message->head - line_end.len};
-    if (write_request_line(&writer, request) && write_headers(&writer, &request->headers_in))
-        writer.next = ngx_cpymem(writer.next, line_end.data, line_end.len);
-    else
-        report->flags = WEIR_REPORT_HEAD_CUT;
+size_t weir_describe(ngx_http_request_t* request, bool is_at_log, struct weir_message* message) {
+    struct weir_report* report = &message->report;
+    *report = (struct weir_report){.format = WEIR_REPORT_FORMAT};
+    /* A rejection skips realip, also on its way to an error page. That of a whole head may be
+     * served there, as under `error_page 497`. */
+    const bool is_rejected = is_at_log || request->internal;
+    if (!weir_read_addresses(request, report) || (is_rejected && weir_peer_is_proxy(request)))
+        return 0;
+    if (is_at_log || (is_rejected && request->http_state != NGX_HTTP_PROCESS_REQUEST_STATE))
+        report->flags |= WEIR_REPORT_UNSERVED;
+    if (is_unproved(request))
+        report->flags |= WEIR_REPORT_EARLY_DATA;
+
+    struct writer writer = {message->head, message->head + sizeof message->head};
+    const bool has_request_line = request->method_name.len > 0 && request->unparsed_uri.len > 0;
+    if (has_request_line &&
+        !(write_request_line(&writer, request) && write_headers(&writer, &request->headers_in) &&
+          write_text(&writer, line_end)))
+        report->flags |= WEIR_REPORT_HEAD_CUT;
     return (size_t)(writer.next - (u_char*)message);
 }

@@ -4,6 +4,7 @@
 #include <ngx_config.h>
 #include <ngx_core.h>
 #include <ngx_http.h>
+#include <stdbool.h>
 
 #include "weir/report.h"
 
@@ -12,5 +13,8 @@ struct weir_message {
     u_char head[WEIR_MAX_REPORTED_HEAD];
 };
 
-/* Returns how much of the message is filled, or zero for a request that came to no port. */
-size_t weir_describe(ngx_http_request_t* request, struct weir_message* message);
+/*
+ * Returns how much of the message is filled, or zero for a request that has no client or port.
+ * `is_at_log` says that it has come through no earlier phase.
+ */
+size_t weir_describe(ngx_http_request_t* request, bool is_at_log, struct weir_message* message);

@@ -5,6 +5,7 @@
 
 #include "nginx/confine.h"
 #include "nginx/describe.h"
+#include "nginx/refusals.h"
 #include "nginx/reporter.h"
 
 extern ngx_module_t ngx_http_weir_module;
@@ -66,10 +67,10 @@ static void report_status(ngx_http_request_t* request, struct verdict* verdict) 
                       verdict->repeat_size);
 }
 
-static void ask_weir(ngx_http_request_t* request, struct verdict* verdict) {
+static void ask_weir(ngx_http_request_t* request, bool is_at_log, struct verdict* verdict) {
     static struct weir_message message;
     struct weir_report* report = &message.report;
-    const size_t size = weir_describe(request, &message);
+    const size_t size = weir_describe(request, is_at_log, &message);
     if (size == 0)
         return;
     weir_reporter_ask(ngx_http_get_module_main_conf(request, ngx_http_weir_module), report, size);
@@ -85,7 +86,7 @@ static void ask_weir(ngx_http_request_t* request, struct verdict* verdict) {
 }
 
 /* Asks weir the first time. Null for a request that is not reported. */
-static struct verdict* verdict_of(ngx_http_request_t* request) {
+static struct verdict* verdict_of(ngx_http_request_t* request, bool is_at_log) {
     const struct server_conf* conf = ngx_http_get_module_srv_conf(request, ngx_http_weir_module);
     if (request != request->main || !conf->is_on)
         return NULL;
@@ -98,7 +99,7 @@ static struct verdict* verdict_of(ngx_http_request_t* request) {
     cleanup->handler = forget_verdict;
     verdict = cleanup->data;
     *verdict = (struct verdict){0};
-    ask_weir(request, verdict);
+    ask_weir(request, is_at_log, verdict);
     return verdict;
 }
 
@@ -118,7 +119,7 @@ static void add_retry_after(ngx_http_request_t* request, uint32_t seconds) {
  * of this phase, where a `return` would answer first.
  */
 static ngx_int_t on_server_rewrite(ngx_http_request_t* request) {
-    const struct verdict* verdict = verdict_of(request);
+    const struct verdict* verdict = verdict_of(request, false);
     if (verdict && verdict->status_due) {
         const ngx_http_core_main_conf_t* core =
             ngx_http_get_module_main_conf(request, ngx_http_core_module);
@@ -129,11 +130,12 @@ static ngx_int_t on_server_rewrite(ngx_http_request_t* request) {
 }
 
 static ngx_int_t on_location_rewrite(ngx_http_request_t* request) {
-    struct verdict* verdict = verdict_of(request);
+    struct verdict* verdict = verdict_of(request, false);
     if (!verdict || !verdict->status_due)
         return NGX_DECLINED;
     if (verdict->retry_after_s > 0)
         add_retry_after(request, verdict->retry_after_s);
+    weir_note_refusal(request);
     const ngx_uint_t status = verdict->status_due;
     verdict->status_due = 0; /* The error page comes through here too. */
     return (ngx_int_t)status;
@@ -148,7 +150,7 @@ static ngx_int_t filter_header(ngx_http_request_t* request) {
 
 /* Counts a request that nginx rejected before any other phase, and a status that it never sent. */
 static ngx_int_t on_log(ngx_http_request_t* request) {
-    report_status(request, verdict_of(request));
+    report_status(request, verdict_of(request, true));
     return NGX_OK;
 }
 

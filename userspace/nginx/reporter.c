@@ -19,6 +19,15 @@ static const char* setting(const char* name, const char* usual) {
     return value && *value ? value : usual;
 }
 
+/* As `env NAME;` does. nginx hands no other variable to the binary that it upgrades to. */
+static bool keep_variable(ngx_cycle_t* cycle, const char* name) {
+    ngx_core_conf_t* core = (ngx_core_conf_t*)ngx_get_conf(cycle->conf_ctx, ngx_core_module);
+    ngx_str_t* kept = ngx_array_push(&core->env);
+    if (kept)
+        *kept = (ngx_str_t){ngx_strlen(name), (u_char*)name};
+    return kept != NULL;
+}
+
 /* Like every BPF descriptor, it is closed on exec. */
 static int open_pin(void) {
     u_char path[PATH_MAX] = {0};
@@ -67,7 +76,9 @@ static void close_reporter(void* data) {
 ngx_int_t weir_reporter_open(struct weir_reporter* reporter, ngx_cycle_t* cycle) {
     reporter->absence_is_logged = (ngx_shm_t){.size = sizeof(ngx_atomic_t), .log = cycle->log};
     ngx_pool_cleanup_t* cleanup = ngx_pool_cleanup_add(cycle->pool, 0);
-    if (!cleanup || ngx_shm_alloc(&reporter->absence_is_logged) != NGX_OK)
+    if (!cleanup || !keep_variable(cycle, "WEIR_PIN_DIR") ||
+        !keep_variable(cycle, "WEIR_STATE_DIR") ||
+        ngx_shm_alloc(&reporter->absence_is_logged) != NGX_OK)
         return NGX_ERROR;
     reporter->program = open_pin();
     reporter->socket_directory = open_socket_directory(cycle->log);

@@ -1,5 +1,7 @@
 #include "report/cautions.h"
+#include "config/text.h"
 #include "datapath/lifecycle/health.h"
+#include "datapath/lifecycle/own_addresses.h"
 #include "report/phrases.h"
 #include "report/problems.h"
 
@@ -57,6 +59,13 @@ std::vector<std::string> cautions(const Config& config) {
                             "against an address that is not theirs",
                             rule.name, name_of(rule.count)));
     }
+    for (const std::string& file : config.blank_files.names)
+        found.push_back(
+            fmt::format("{} is empty, as after a failed download, so it matches nobody; "
+                        "fetch it again, or if that is meant, put a # comment in it",
+                        quote(file)));
+    for (const Network& own : own_addresses_in(config, config.policy.deny))
+        found.push_back(caution_own_network("`deny`", own));
     if (!config.policy.deny.empty() && config.policy.rules.empty() && !config.fleet)
         found.emplace_back("`deny` holds on the ports that rules cover, and there are no rules");
     if (config.policy.client_header != usual_client_header && config.policy.trusted_proxies.empty())
@@ -76,6 +85,13 @@ std::vector<std::string> cautions(const Config& config) {
 std::string caution_ban_has_no_effect(const Network& network) {
     return fmt::format("{} is in `allow` or `trusted_proxies`, so no ban drops its packets",
                        to_string(network));
+}
+
+std::string caution_own_network(std::string_view list, const Network& own) {
+    return fmt::format("{} covers this gateway's own network, around {}, so its neighbours are "
+                       "dropped, a load balancer too; put that network in `allow`, or the balancer "
+                       "in `trusted_proxies`",
+                       list, to_string(own));
 }
 
 std::string caution_ban_waits(const Override& exemption) {

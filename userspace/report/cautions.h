@@ -14,6 +14,7 @@ namespace weir {
 std::vector<std::string> cautions(const Config& config);
 
 std::string caution_ban_has_no_effect(const Network& network);
+std::string caution_own_network(std::string_view list, const Network& own);
 std::string caution_ban_waits(const Override& exemption);
 std::string caution_not_compared();
 

@@ -9,7 +9,7 @@ namespace weir {
 using Json = nlohmann::ordered_json;
 
 inline std::string json_line(const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
 } // namespace weir

@@ -39,7 +39,8 @@ constexpr auto problem_texts = std::to_array<std::pair<Problem::Kind, std::strin
      "`reported_ports`), or if they are not clients', put them in `allow`"},
     {wrong_way, "requests for port {port} only leave by weir's interfaces, as to a backend or a "
                 "container, and weir limits what arrives; give the rule the port, and weir the "
-                "interface, that clients connect to"},
+                "interface, that clients connect to, or if a proxy here ends their TLS, send them "
+                "through `lo` first, as under HAProxy in /usr/share/doc/weir/docs/https.md"},
     {replies_unseen, "the server's replies leave by an interface that weir does not see, so "
                      "connections are not proved and their requests are not counted; add that "
                      "interface to `interfaces`, or count connections"},
@@ -56,8 +57,10 @@ constexpr auto problem_texts = std::to_array<std::pair<Problem::Kind, std::strin
     {not_http,
      "the traffic on port {port} is not HTTP, so each connection counts as one request, and a "
      "refused client may get an HTTP answer; give its rule count = \"connections\""},
-    {proxy_protocol, "a trusted proxy speaks the PROXY protocol, which weir does not support; have "
-                     "it send X-Forwarded-For instead"},
+    {proxy_protocol,
+     "a trusted proxy speaks the PROXY protocol, which weir does not read, so its clients are not "
+     "limited; add the port to `reported_ports`, and have the web server take the client from that "
+     "protocol, as in /usr/share/doc/weir/docs/https.md"},
     {proxy_names_nobody,
      "no request from a trusted proxy has named a client in {header}, so none is limited; have the "
      "proxy add that header, in cleartext HTTP/1.x, or set `client_header`"},
@@ -68,6 +71,14 @@ constexpr auto problem_texts = std::to_array<std::pair<Problem::Kind, std::strin
      "{header} names {address} as the client of nearly all requests, so they share one count; if "
      "it is a load balancer, add {address} to `trusted_proxies`, and have it name its own clients"},
     {table_full, "{events} events passed uncounted because the table was full; raise `capacity`"},
+    {buffers_full,
+     "many sources have filled the room for requests that are under way, so {events} times one was "
+     "not checked in full; add an `open_connections` rule, or ban their networks"},
+    {over_share,
+     "{events} of the sources hold their whole share of the room for requests that are under way, "
+     "so their own segments wait; if one is a proxy, add it to `trusted_proxies`"},
+    {lock_held, "another weir command is changing something, or was suspended while it did, and "
+                "other changes wait for it; resume or end it: `lslocks` names it"},
     {fleet, "{error}"},
     {service_needed, "`weir run` is needed for {tables}, and is not running; limits that are "
                      "counted from packets hold without it"},
@@ -77,6 +88,25 @@ constexpr auto problem_texts = std::to_array<std::pair<Problem::Kind, std::strin
     {no_reports, "port {port} gets connections and no reports, so its requests are not limited; "
                  "install weir's nginx module and reload nginx, or set up [forward_auth], as in "
                  "/usr/share/doc/weir/docs/https.md"},
+    {no_reports_from_module,
+     "port {port} gets connections and no reports, so its requests are not limited, though nginx's "
+     "module is loaded; if a router passes them to a Unix socket, have it send the PROXY protocol, "
+     "as in /usr/share/doc/weir/docs/https.md, and otherwise look for `weir off`, or for another "
+     "server on that port"},
+    {reported_as_other_port,
+     "port {port} gets connections and no reports, so its requests are not limited, while the web "
+     "server reports port {other_port}; if one is forwarded to the other, name both in "
+     "`reported_ports` and in the rules' `ports`"},
+    {reports_without_packets,
+     "the web server reports port {port}, for which weir sees no packet, so bans drop nothing; if "
+     "clients connect to another port, name both in `reported_ports` and in the rules' `ports`, "
+     "and otherwise add the interface by which they arrive to `interfaces`"},
+    {own_clients, "nearly all requests on port {port} come from the gateway's own address, and are "
+                  "not limited; if a relay such as docker-proxy hides the clients, publish the "
+                  "port by DNAT, or have the relay name them and add it to `trusted_proxies`; if "
+                  "they are health checks, add that address to `allow`"},
+    {rule_needs_report, "rule \"{rule}\" counts 499, which only nginx knows of, on a port that is "
+                        "not reported; add all its ports to `reported_ports`"},
     {rule_names_interfaces, "rule \"{rule}\" has no effect on a reported port, because a report "
                             "arrives on no interface; remove its `interfaces`"},
     {rule_names_destinations,
@@ -97,13 +127,13 @@ std::string header_name(const std::string& header) {
 std::string describe(const Problem& problem) {
     const auto* const found = std::ranges::find_if(
         problem_texts, [&](const auto& each) { return each.first == problem.kind; });
-    return fmt::format(fmt::runtime(found->second),
-                       fmt::arg("interface", escaped(problem.interface)),
-                       fmt::arg("events", problem.events), fmt::arg("error", problem.error),
-                       fmt::arg("tables", fmt::format("{}", fmt::join(problem.tables, " and "))),
-                       fmt::arg("port", problem.port), fmt::arg("rule", problem.rule),
-                       fmt::arg("header", header_name(problem.header)),
-                       fmt::arg("address", to_string(problem.address)));
+    return fmt::format(
+        fmt::runtime(found->second), fmt::arg("interface", escaped(problem.interface)),
+        fmt::arg("events", problem.events), fmt::arg("error", problem.error),
+        fmt::arg("tables", fmt::format("{}", fmt::join(problem.tables, " and "))),
+        fmt::arg("port", problem.port), fmt::arg("other_port", problem.other_port),
+        fmt::arg("rule", problem.rule), fmt::arg("header", header_name(problem.header)),
+        fmt::arg("address", to_string(problem.address)));
 }
 
 std::vector<std::string> describe(const std::vector<Problem>& problems) {

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "config/text.h"
 #include "datapath/compile/manifest.h"
 #include "datapath/tables/counts.h"
 #include "datapath/tables/overrides.h"
@@ -15,7 +16,7 @@ namespace {
 // A rule's name holds no control character, so these two are all that need escaping.
 std::string label(std::string_view name, std::string_view value) {
     std::string text = fmt::format("{{{}=\"", name);
-    for (const char c : value)
+    for (const char c : for_terminal(value))
         text += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
     return text + "\"}";
 }

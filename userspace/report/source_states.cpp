@@ -32,6 +32,8 @@ std::string summary_of(const SourceView& view) {
         return "a trusted proxy, so it is never limited as itself";
     if (view.listing == Listing::in_allow)
         return "in `allow`, so it is never counted";
+    if (view.listing == Listing::gateway)
+        return "the gateway's own address, so its requests are never counted";
     if (view.listing == Listing::denied)
         return "in `deny`, so it is always dropped";
     if (view.override) {

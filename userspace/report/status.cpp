@@ -1,4 +1,5 @@
 #include "report/status.h"
+#include "datapath/tables/buffers.h"
 
 #include <cstddef>
 #include <optional>
@@ -14,7 +15,7 @@ Status read(const Directories& directories, std::optional<std::size_t> most) {
                   read_counts(running.engine, running.manifest, most.value_or(0)),
                   most ? ledger.read_first(*most) : ledger.read_all(),
                   find_problems(pins, running),
-                  running.engine.kernel_bytes(),
+                  running.engine.kernel_bytes() + read_buffer_use(running.engine).bytes,
                   pins.service_is_running(),
                   read_fleet_health(pins, running)};
     if (const auto& error = ledger.error())

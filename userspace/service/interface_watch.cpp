@@ -8,6 +8,7 @@
 #include <spdlog/spdlog.h>
 
 #include "datapath/compile/compile.h"
+#include "datapath/lifecycle/own_addresses.h"
 #include "datapath/lifecycle/pins.h"
 #include "datapath/lifecycle/preflight.h"
 #include "datapath/sys/netlink.h"
@@ -26,11 +27,12 @@ bool lacks_hooks(const Pins& pins, const Manifest& manifest) {
     });
 }
 
-bool has_new_neighbours(const Manifest& manifest) {
+bool has_new_surroundings(const Manifest& manifest) {
     const std::vector<Link> links = list_links();
-    return std::ranges::any_of(manifest.attachments, [&](const Attachment& each) {
-        return has_other_members(each, links) || would_lose_tags(each, links);
-    });
+    return own_addresses(manifest.config) != manifest.own_addresses ||
+           std::ranges::any_of(manifest.attachments, [&](const Attachment& each) {
+               return has_other_members(each, links) || would_lose_tags(each, links);
+           });
 }
 
 } // namespace
@@ -45,10 +47,10 @@ void log_change(const Change& change) {
 
 void InterfaceWatch::watch(const std::filesystem::path& pin_directory, const Manifest& manifest,
                            bool surveys) {
-    if (!lacks_hooks(Pins(pin_directory, Pins::Access::read), manifest) &&
-        !(surveys && has_new_neighbours(manifest)))
+    if (!lacks_hooks(Pins(pin_directory, Pins::Access::read, patience::none), manifest) &&
+        !(surveys && has_new_surroundings(manifest)))
         return;
-    const Pins pins(pin_directory, Pins::Access::change);
+    const Pins pins(pin_directory, Pins::Access::change, patience::none);
     const Manifest current = pins.running().manifest;
     const Change change =
         apply(pins, current.config, current.origin, {.skip_missing_interfaces = true});

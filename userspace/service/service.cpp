@@ -68,8 +68,19 @@ class Service {
     }
 
   private:
+    /// A configuration that waits for the lock. Its listeners answer meanwhile.
+    struct Load {
+        Wanted wanted;
+        ApplyOptions options;
+        Subsystems::Prepared prepared;
+    };
+
     void claim() {
-        claim_ = Pins(directories_.pins, Pins::Access::create).claim_service();
+        try {
+            claim_ = Pins(directories_.pins, Pins::Access::create, patience::none).claim_service();
+        } catch (const PinsBusy&) {
+            claim_ = Pins(directories_.pins, Pins::Access::read, patience::none).claim_service();
+        }
         if (!claim_)
             throw std::runtime_error("`weir run` is already running here; change its rules with "
                                      "`weir apply`, or stop it first");
@@ -81,7 +92,7 @@ class Service {
         if (std::getenv("NOTIFY_SOCKET") == nullptr)
             return false;
         try {
-            read_running();
+            read_running(Pins(directories_.pins, Pins::Access::read));
             if (running_ && !claim_)
                 claim();
         } catch (const std::exception&) {
@@ -99,27 +110,59 @@ class Service {
         sd_notifyf(0, "STATUS=%s; see `weir status`", outcome);
     }
 
-    [[nodiscard]] Change apply_with_release(Wanted wanted, ApplyOptions options) const {
-        options.state_directory = directories_.state;
-        const Pins pins(directories_.pins, Pins::Access::create);
-        for (const std::string& caution : add_last_release(wanted, directories_.state, &pins))
-            spdlog::warn("{}", caution);
-        return apply(pins, wanted.config, wanted.origin, options);
+    void note_failed_load(const std::exception& error) const {
+        note_failure(is_behind_ ? "the reload is incomplete" : "the rules stay as they were",
+                     error);
     }
 
     void load(const Wanted& wanted, const ApplyOptions& options) {
-        Subsystems::Prepared prepared = subsystems_.prepare(wanted.config);
-        const Change change = apply_with_release(wanted, options);
-        read_running();
-        is_behind_ = true;
-        subsystems_.follow(running_, std::move(prepared));
-        is_behind_ = false;
-        for (const std::string& caution : cautions(wanted.config))
-            spdlog::warn("{}", caution);
+        waiting_.reset();
+        try {
+            finish({wanted, options, subsystems_.prepare(wanted.config)}, patience::service);
+        } catch (const PinsBusy& error) {
+            serve_rules_in_force();
+            note_failure("the file will be applied when the lock is free", error);
+        }
+    }
+
+    /// For a start whose load waits. Listeners for other addresses than theirs wait with it.
+    void serve_rules_in_force() {
         if (running_)
-            for (const Problem& problem :
-                 hook_problems(Pins(directories_.pins, Pins::Access::read), running_->manifest))
-                spdlog::warn("{}", describe(problem));
+            return;
+        read_running(Pins(directories_.pins, Pins::Access::read, patience::none));
+        revision_.reset(); // That of a change which is half done may be the one that it ends with.
+        if (running_ && waiting_ &&
+            running_->manifest.config.forward_auth == waiting_->wanted.config.forward_auth &&
+            running_->manifest.config.metrics == waiting_->wanted.config.metrics) {
+            waiting_->prepared.assets.reset();
+            subsystems_.follow(running_, std::exchange(waiting_->prepared, {}));
+        }
+    }
+
+    /// With PinsBusy, it leaves the load waiting.
+    void finish(Load load, std::chrono::seconds wait) {
+        std::optional<Pins> pins;
+        try {
+            pins.emplace(directories_.pins, Pins::Access::create, wait);
+        } catch (const PinsBusy&) {
+            waiting_ = std::move(load);
+            throw;
+        }
+        load.options.state_directory = directories_.state;
+        Wanted wanted = load.wanted;
+        for (const std::string& caution : add_last_release(wanted, directories_.state, &*pins))
+            spdlog::warn("{}", caution);
+        const Change change = apply(*pins, wanted.config, wanted.origin, load.options);
+        read_running(*pins);
+        const auto problems = hook_problems(*pins, running_->manifest);
+        pins.reset(); // The fleet's thread may be waiting for it.
+        is_behind_ = true;
+        subsystems_.follow(running_, std::move(load.prepared));
+        is_behind_ = false;
+        for (const std::string& caution : cautions(load.wanted.config))
+            spdlog::warn("{}", caution);
+        for (const Problem& problem : problems)
+            spdlog::warn("{}", describe(problem));
         if (change.store_error)
             spdlog::error("{}", describe(Problem{.kind = Problem::Kind::store_failed,
                                                  .error = *change.store_error}));
@@ -134,8 +177,7 @@ class Service {
     }
 
     /// Returns whether the rules in force have changed.
-    bool read_running() {
-        const Pins pins(directories_.pins, Pins::Access::read);
+    bool read_running(const Pins& pins) {
         if (pins.revision() == revision_)
             return false;
         std::optional<Running> found = pins.find_running();
@@ -165,19 +207,35 @@ class Service {
             report_socket_.emplace(events_, directories_);
     }
 
+    void finish_waiting_load() {
+        try {
+            if (waiting_)
+                finish(*std::exchange(waiting_, std::nullopt), patience::none);
+        } catch (const PinsBusy&) {
+            // It waits on.
+        } catch (const std::exception& error) {
+            note_failed_load(error);
+        }
+    }
+
     // Other commands change the rules without this process, and interfaces come and go.
     void keep_watch() {
         sd_notify(0, "WATCHDOG=1");
         try {
-            is_behind_ = read_running() || is_behind_;
+            finish_waiting_load();
+            if (const Pins pins(directories_.pins, Pins::Access::read, patience::none);
+                pins.is_locked())
+                is_behind_ = read_running(pins) || is_behind_;
             const bool surveys = ++watches_ % watches_per_survey == 0;
-            try_each({[&] { write_logs(); },
+            try_each({[&] { write_logs(); }, [&] { tend_subsystems(surveys); },
+                      [&] { open_report_socket(); },
                       [&] {
                           if (running_)
                               interfaces_.watch(directories_.pins, running_->manifest, surveys);
-                      },
-                      [&] { tend_subsystems(surveys); }, [&] { open_report_socket(); }});
+                      }});
             last_error_.clear();
+        } catch (const PinsBusy&) {
+            // The next watch tries again.
         } catch (const std::exception& error) {
             if (std::exchange(last_error_, error.what()) != error.what())
                 spdlog::error("{}", error.what());
@@ -191,18 +249,23 @@ class Service {
         try {
             load(read_wanted_(), {});
         } catch (const std::exception& error) {
-            note_failure(is_behind_ ? "the reload is incomplete" : "the rules stay as they were",
-                         error);
+            note_failed_load(error);
         }
         sd_notify(0, "READY=1");
     }
 
     /// Lets go of the claim under the lock, so that a directory with nothing in it is removed.
     void leave(bool detaches) {
-        const Pins pins(directories_.pins, Pins::Access::create);
-        if (detaches)
-            pins.remove_all();
-        claim_.reset();
+        try {
+            const Pins pins(directories_.pins, Pins::Access::create,
+                            detaches ? patience::command : patience::none);
+            if (detaches)
+                pins.remove_all();
+            claim_.reset();
+        } catch (const PinsBusy&) {
+            if (detaches)
+                throw;
+        }
     }
 
     void await_signal() {
@@ -229,6 +292,7 @@ class Service {
     std::optional<std::string> revision_;
     std::shared_ptr<const Running> running_;
     Subsystems subsystems_{directories_};
+    std::optional<Load> waiting_;
     OffenderLog offenders_;
     BanLog bans_;
     std::optional<ReportSocket> report_socket_;

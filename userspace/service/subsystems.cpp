@@ -19,7 +19,7 @@ namespace {
 std::shared_ptr<const Running> rules_in_force(const Directories& directories) {
     try {
         return std::make_shared<const Running>(
-            Pins(directories.pins, Pins::Access::read).running());
+            Pins(directories.pins, Pins::Access::read, patience::none).running());
     } catch (const std::exception&) {
         return nullptr;
     }

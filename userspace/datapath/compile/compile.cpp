@@ -134,6 +134,8 @@ weir_client_rule compile_client_rule(const Rule& rule) {
     if (rule.ban) {
         compiled.owner = owner_tag(rule);
         compiled.ban_after = rule.ban->after;
+        if (!rule.has_in_key(KeyPart::Kind::ip))
+            compiled.ban_after_events = std::max(rule.limit, rule.allowance()) + rule.ban->after;
         compiled.ban_ns = static_cast<std::uint64_t>(rule.ban->lasts.count());
     }
     return compiled;
@@ -141,9 +143,15 @@ weir_client_rule compile_client_rule(const Rule& rule) {
 
 weir_statuses statuses_of(const Rule& rule) {
     weir_statuses statuses{};
+    const auto add = [&](unsigned status) {
+        statuses.words[status / 64 % std::size(statuses.words)] |= 1ULL << status % 64;
+    };
     for (const StatusRange range : rule.responses)
         for (unsigned status = range.first; status <= range.last; status++)
-            statuses.words[status / 64 % std::size(statuses.words)] |= 1ULL << status % 64;
+            add(status);
+    // Not as part of a range, since a server that crashes hangs up too.
+    if (std::ranges::count(rule.responses, StatusRange{444, 444}) != 0)
+        add(WEIR_NO_RESPONSE);
     return statuses;
 }
 
@@ -212,6 +220,7 @@ CompiledRules compile(const Manifest& manifest) {
     compile_ports(policy, ruleset);
     compile_interfaces(manifest, ruleset);
     compile_networks(policy, compiled);
+    compile_own_addresses(manifest.own_addresses, compiled);
     compile_heads(policy, manifest.digest_key, compiled);
     return compiled;
 }

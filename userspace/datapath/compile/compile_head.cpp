@@ -115,6 +115,8 @@ void compile_patterns(const Policy& policy, const DigestKey& key, CompiledRules&
 
 bool reads_host(const Rule& rule) { return !rule.hosts.empty() || rule.has_in_key(Kind::host); }
 
+bool bans_for_requests(const Rule& rule) { return rule.ban && rule.count == Count::requests; }
+
 std::map<KeyPart, weir_name> wanted_names(const Policy& policy) {
     std::map<KeyPart, weir_name> names;
     std::uint32_t fields = 0;
@@ -127,6 +129,9 @@ std::map<KeyPart, weir_name> wanted_names(const Policy& policy) {
         names[{Kind::header, "host"}].role = WEIR_ROLE_HOST;
     if (!policy.trusted_proxies.empty())
         names[{Kind::header, policy.client_header}].role = WEIR_ROLE_FORWARDED;
+    if (std::ranges::any_of(policy.rules, bans_for_requests))
+        for (const char* name : {"sec-fetch-site", "sec-fetch-mode", "sec-fetch-dest"})
+            names[{Kind::header, name}].role = WEIR_ROLE_FETCH_METADATA;
     return names;
 }
 
@@ -190,6 +195,9 @@ void compile_heads(const Policy& policy, const DigestKey& digest_key, CompiledRu
     ruleset.requests_by_head = mask([](const Rule& rule) { return rule.reads_head(); });
     ruleset.requests_unconditional =
         mask([](const Rule& rule) { return !rule.has_request_conditions(); });
+    ruleset.requests_conditional =
+        mask([](const Rule& rule) { return rule.has_request_conditions(); });
+    ruleset.banning_requests = mask(bans_for_requests);
     ruleset.with_methods = mask([](const Rule& rule) { return !rule.methods.empty(); });
     ruleset.with_hosts = mask([](const Rule& rule) { return !rule.hosts.empty(); });
     ruleset.with_paths = mask([](const Rule& rule) { return !rule.paths.empty(); });
@@ -222,8 +230,10 @@ std::uint64_t digest_of(const KeyPart& part, std::string_view value, const Diges
     const weir_subject subject = part.kind == Kind::host ? WEIR_OF_HOST : WEIR_OF_PATH;
     if (subject == WEIR_OF_HOST && value.ends_with('.'))
         value.remove_suffix(1);
-    return weir_digest_text(digest_key[0], digest_key[1],
-                            text_hash(std::string(value), subject, digest_key), subject);
+    const std::string_view kept = value.substr(0, WEIR_MAX_PATH + 1);
+    const std::uint64_t hash =
+        text_hash(std::string(kept), subject, digest_key) + roll(0, value.substr(kept.size()));
+    return weir_digest_text(digest_key[0], digest_key[1], hash, subject);
 }
 
 std::uint64_t public_digest(std::string_view text) { return sip(text, 0, 0); }

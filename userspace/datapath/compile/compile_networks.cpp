@@ -38,7 +38,7 @@ void compile_side(std::map<Network, Listing>& listings, const RuleSet& unconditi
     }
 }
 
-void mark_regions(const Network& network, weir_ruleset& ruleset) {
+void mark_regions(const Network& network, decltype(weir_ruleset::listed_regions)& regions) {
     const auto family = static_cast<std::uint32_t>(network.family);
     const unsigned region_bits = network.family == Family::ipv4 ? 16 : 32;
     const unsigned free_bits =
@@ -47,7 +47,7 @@ void mark_regions(const Network& network, weir_ruleset& ruleset) {
     for (std::uint32_t step = 0; step < 1U << free_bits; step++) {
         const weir_address inside{{htonl(first + (step << (32 - region_bits))), 0}};
         const std::uint32_t region = weir_region_of(&inside, family);
-        ruleset.listed_regions[family][region / 64] |= 1ULL << region % 64;
+        regions[family][region / 64] |= 1ULL << region % 64;
     }
 }
 
@@ -83,13 +83,20 @@ void compile_networks(const Policy& policy, CompiledRules& compiled) {
     for (const auto& [network, listing] : sources) {
         if (last_marked != nullptr && last_marked->contains(network))
             continue;
-        mark_regions(network, ruleset);
+        mark_regions(network, ruleset.listed_regions);
         last_marked = &network;
     }
     ruleset.any_source = to_mask(any_source);
     ruleset.any_destination = to_mask(any_destination);
     ruleset.flags |= flag_if(!sources.empty(), WEIR_HAS_SOURCES) |
                      flag_if(!destinations.empty(), WEIR_HAS_DESTINATIONS);
+}
+
+void compile_own_addresses(const std::vector<Network>& addresses, CompiledRules& compiled) {
+    for (const Network& network : addresses) {
+        mark_regions(network, compiled.ruleset->own_regions);
+        compiled.networks.emplace_back(trie_key(network, WEIR_OWN), weir_network{});
+    }
 }
 
 } // namespace weir

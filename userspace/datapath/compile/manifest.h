@@ -60,7 +60,8 @@ struct Manifest {
     Config config;
     Origin origin;
     std::vector<Attachment> attachments;
-    std::vector<RulePlace> places; ///< One for each rule.
+    std::vector<Network> own_addresses{}; ///< The gateway's, which no request is counted under.
+    std::vector<RulePlace> places;        ///< One for each rule.
     std::vector<std::uint64_t> outcomes_at_start;
     DigestKey digest_key{}; ///< Under which cookies, headers and arguments are digested.
     std::uint64_t network_namespace = 0;

@@ -49,14 +49,19 @@ void from_json(const nlohmann::json& json, Config& config) {
     }
 }
 
+void to_json(nlohmann::json& json, const Network& network) { json = pack(network); }
+void from_json(const nlohmann::json& json, Network& network) {
+    network = unpack(json.get<PackedNetwork>());
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Origin, kind, name)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModeReason, kind, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attachment, interface, ifindex, mode, reason, raw_ip,
                                    replies_at_tc, is_aggregate, members)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RulePlace, counts_id, counter_index, baseline)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, config, origin, attachments, places, outcomes_at_start,
-                                   digest_key, network_namespace, counters_id, generation,
-                                   last_counts_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, config, origin, attachments, own_addresses, places,
+                                   outcomes_at_start, digest_key, network_namespace, counters_id,
+                                   generation, last_counts_id)
 
 namespace {
 
@@ -91,6 +96,7 @@ Manifest parse_manifest(std::string_view padded) {
     nlohmann::json manifest = nlohmann::json::from_cbor(padded, /*strict=*/false);
     if (!manifest.contains("counters_id"))
         convert_layout_1(manifest);
+    manifest.emplace("own_addresses", nlohmann::json::array());
     return manifest.get<Manifest>();
 }
 

@@ -38,10 +38,14 @@ bool fits(const bpf_map* wanted, const Engine& previous) {
            bpf_map__value_size(wanted) == existing.value_size;
 }
 
+/// The flows, and what they have allocated.
+constexpr std::array flow_maps{maps::flows.name,          maps::flow_indexes.name,
+                               maps::partial_heads.name,  maps::block_pool.name,
+                               maps::spilled_blocks.name, maps::awaited_responses.name,
+                               maps::buffers.name};
+
 bool understands_flows(const Engine& previous) {
-    return std::ranges::all_of(std::array{maps::flows.name, maps::flow_indexes.name,
-                                          maps::partial_heads.name, maps::block_pool.name,
-                                          maps::spilled_blocks.name},
+    return std::ranges::all_of(flow_maps,
                                [&](const char* name) { return previous.understands(name); });
 }
 
@@ -51,9 +55,7 @@ void share_maps(bpf_object* object, const Engine& previous, const weir_settings&
     if (!previous.understands(maps::rulesets.name) || !previous.understands(maps::networks.name))
         kept_apart.insert({maps::rulesets.name, maps::networks.name});
     if (!understands_flows(previous))
-        kept_apart.insert({maps::flows.name, maps::flow_indexes.name, maps::partial_heads.name,
-                           maps::block_pool.name, maps::spilled_blocks.name,
-                           maps::awaited_responses.name});
+        kept_apart.insert(flow_maps.begin(), flow_maps.end());
     if (!previous.understands(maps::open_connections.name) ||
         !previous.understands(maps::sweep_order.name))
         kept_apart.insert({maps::open_connections.name, maps::sweep_order.name});

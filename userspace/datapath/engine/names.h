@@ -9,6 +9,7 @@
 
 #include "datapath/sys/typed_map.h"
 #include "weir/budget.h"
+#include "weir/buffers.h"
 #include "weir/counters.h"
 #include "weir/deny_cache.h"
 #include "weir/drop_cache.h"
@@ -73,6 +74,7 @@ constexpr MapName<std::uint32_t, KernelOnly> flows{"flows"};
 constexpr MapName<std::uint32_t, KernelOnly> flow_indexes{"flow_indexes"};
 constexpr MapName<std::uint32_t, KernelOnly> handshakes{"handshakes"};
 constexpr MapName<std::uint64_t, KernelOnly> partial_heads{"partial_heads"};
+constexpr MapName<std::uint32_t, weir_buffers> buffers{"buffers"};
 constexpr MapName<std::uint32_t, KernelOnly> block_pool{"block_pool"};
 constexpr MapName<std::uint64_t, KernelOnly> spilled_blocks{"spilled_blocks"};
 

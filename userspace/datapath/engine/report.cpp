@@ -58,6 +58,8 @@ std::optional<Refusal> send_report(const Engine& engine, const Report& report) {
     fields.port = report.port;
     fields.status = static_cast<std::uint16_t>(report.status);
     fields.flags = head.size() < report.head.size() ? WEIR_REPORT_HEAD_CUT : 0;
+    if (report.is_early_data)
+        fields.flags |= WEIR_REPORT_EARLY_DATA;
     fields.client = as_ipv6(report.client);
     fields.server = report.server ? as_ipv6(*report.server) : weir_address{};
 

@@ -18,6 +18,7 @@ struct Report {
     std::uint16_t port = 0;
     std::string_view head; ///< As HTTP/1.1 spells it, with the empty line.
     unsigned status = 0;   ///< The response's, if it is known already.
+    bool is_early_data = false;
 };
 
 struct Refusal {

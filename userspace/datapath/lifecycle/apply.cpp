@@ -19,6 +19,7 @@
 #include "datapath/lifecycle/bypass.h"
 #include "datapath/lifecycle/hooks.h"
 #include "datapath/lifecycle/install.h"
+#include "datapath/lifecycle/own_addresses.h"
 #include "datapath/lifecycle/preflight.h"
 #include "datapath/lifecycle/running.h"
 #include "datapath/sys/netlink.h"
@@ -37,6 +38,7 @@ struct Target {
 struct Plan {
     std::optional<Running> running;
     std::vector<Target> targets;
+    std::vector<Network> own_addresses;
     std::vector<std::string> differences;
     std::vector<std::string> skipped;
     bool must_load = true;
@@ -156,6 +158,7 @@ Plan make_plan(const Pins* pins, const Config& config, const Origin& origin,
     }
     std::ranges::move(differences(before, config), std::back_inserter(plan.differences));
     plan_targets(plan, pins, config, options);
+    plan.own_addresses = own_addresses(config);
     return plan;
 }
 
@@ -195,6 +198,7 @@ class Interfaces : public Host {
                               manifest.config.xdp_mode);
         manifest.attachments = plan_.change().attachments;
         manifest.network_namespace = network_namespace();
+        manifest.own_addresses = plan_.own_addresses;
         manifest.origin = origin_;
         manifest.digest_key = options_.digest_key.value_or(manifest.digest_key);
         // Before any commit: rules that count requests count none without the filters.
@@ -259,6 +263,7 @@ Change apply(const Pins& pins, const Config& config, const Origin& origin,
         restore_stored(plan, plan.running->engine, config, options);
     if (plan.differences.empty() && !plan.must_load && !options.digest_key &&
         plan.running->manifest.origin == origin &&
+        plan.running->manifest.own_addresses == plan.own_addresses &&
         plan.running->manifest.attachments == plan.change().attachments)
         return plan.change();
     pins.begin_change();

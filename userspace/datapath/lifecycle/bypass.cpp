@@ -75,8 +75,10 @@ void forget_bypass(const Engine& engine) {
     engine[maps::strays].store(only, {});
     std::uint32_t port = 0;
     engine[maps::port_activity].scan([&](weir_port_activity seen) {
-        if (std::exchange(seen.bypassed_at, 0) != 0)
+        if (seen.bypassed_at != 0 || seen.visits != 0 || seen.own_lead != 0) {
+            seen.bypassed_at = seen.visits = seen.own_lead = 0;
             engine[maps::port_activity].store(port, seen);
+        }
         port++;
     });
 }

@@ -8,7 +8,9 @@
 #include "datapath/engine/names.h"
 #include "datapath/lifecycle/bypass.h"
 #include "datapath/lifecycle/preflight.h"
+#include "datapath/lifecycle/reported_ports.h"
 #include "datapath/sys/map.h"
+#include "datapath/tables/buffers.h"
 #include "datapath/tables/counts.h"
 #include "datapath/tables/forwarded_votes.h"
 #include "weir/counters.h"
@@ -40,14 +42,10 @@ void check_counters(const Running& running, bool are_hooks_sound, std::vector<Pr
             {.kind = Problem::Kind::dominant_client, .header = header, .address = *address});
     if (const std::uint64_t events = since_apply(weir_outcome_table_full); events > 0)
         problems.push_back({.kind = Problem::Kind::table_full, .events = events});
-}
-
-// Scanners and health checks connect without asking, so a port that has had reports gets slack.
-bool lacks_reports(const weir_port_activity& seen, std::uint32_t now) {
-    constexpr std::uint32_t patience_s = 10;
-    if (seen.reported_at == 0)
-        return seen.connections > 0;
-    return seen.connections >= WEIR_MANY_CONNECTIONS && seen.reported_at + patience_s < now;
+    if (const std::uint64_t events = since_apply(weir_outcome_buffers_full); events > 0)
+        problems.push_back({.kind = Problem::Kind::buffers_full, .events = events});
+    if (const std::size_t sources = read_buffer_use(running.engine).sources_at_share; sources > 0)
+        problems.push_back({.kind = Problem::Kind::over_share, .events = sources});
 }
 
 void check_ports(const Running& running, std::vector<Problem>& problems) {
@@ -66,8 +64,6 @@ void check_ports(const Running& running, std::vector<Problem>& problems) {
         const auto report = [&](Problem::Kind kind) {
             problems.push_back({.kind = kind, .port = port});
         };
-        if (lacks_reports(seen, now) && any_contains(policy.reported_ports, port))
-            report(Problem::Kind::no_reports);
         const bool lacks_all = seen.unanswered_syns >= enough_connections;
         const bool lacks_some =
             seen.unseen_replies >= enough_connections && seen.unseen_reply_at + WEIR_LATELY_S > now;
@@ -92,6 +88,9 @@ std::vector<Problem> rule_problems(const Config& config) {
             problems.push_back({.kind = Problem::Kind::rule_names_destinations, .rule = rule.name});
         if (!rule.responses.empty() && config.forward_auth && config.policy.counts_reports(rule))
             problems.push_back({.kind = Problem::Kind::rule_needs_status, .rule = rule.name});
+        if (std::ranges::count(rule.responses, StatusRange{499, 499}) != 0 &&
+            config.policy.counts_packets(rule))
+            problems.push_back({.kind = Problem::Kind::rule_needs_report, .rule = rule.name});
     }
     return problems;
 }
@@ -148,6 +147,9 @@ std::vector<Problem> find_problems(const Pins& pins, const Running& running) {
     std::vector<Problem> problems = hook_problems(pins, running.manifest);
     check_counters(running, problems.empty(), problems);
     check_ports(running, problems);
+    std::ranges::move(reported_port_problems(running), std::back_inserter(problems));
+    if (!pins.is_locked())
+        problems.push_back({Problem::Kind::lock_held});
     std::ranges::move(bypass_problems(running), std::back_inserter(problems));
     std::ranges::move(rule_problems(running.manifest.config), std::back_inserter(problems));
     if (const auto fleet = read_fleet_health(pins, running); fleet && !fleet->problem.empty())

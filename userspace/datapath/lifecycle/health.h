@@ -36,11 +36,19 @@ struct Problem {
         client_unreadable,
         dominant_client,
         table_full,
+        buffers_full,
+        over_share,
+        lock_held,
         fleet,
         service_needed,
         reload_failed,
         store_failed,
         no_reports,
+        no_reports_from_module,
+        reported_as_other_port,
+        reports_without_packets,
+        own_clients,
+        rule_needs_report,
         rule_names_interfaces,
         rule_names_destinations,
         rule_needs_status,
@@ -54,6 +62,7 @@ struct Problem {
     std::string error{};                    ///< As it was logged.
     std::vector<std::string_view> tables{}; ///< Those of the configuration that need the service.
     std::uint16_t port = 0;
+    std::uint16_t other_port = 0;
     std::string rule{};
     std::string header{}; ///< That names clients.
     Network address{};

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -63,11 +64,6 @@ std::optional<Descriptor> try_to_lock(const fs::path& directory, int kind) {
                                                     : std::nullopt;
 }
 
-// The signals that `weir run` handles interrupt the wait.
-void wait_for_lock(const Descriptor& directory, int kind) {
-    checked(TEMP_FAILURE_RETRY(flock(directory.get(), kind)), "lock the pins");
-}
-
 } // namespace
 
 void require_root() {
@@ -82,34 +78,52 @@ void require_bpffs(const fs::path& directory) {
                                              quote(directory.native())));
 }
 
-Pins::Pins(const fs::path& directory, Access access)
+Pins::Pins(const fs::path& directory, Access access, std::chrono::seconds wait)
     : directory_(fs::absolute(directory)), access_(access) {
     require_root();
     if (access != Access::create && !is_in_bpffs(directory_))
         refuse_as_detached();
     require_bpffs(directory_);
-    lock(access);
-    if (fs::exists(directory_ / scratch_directory) || fs::exists(directory_ / standby_directory)) {
-        wait_for_lock(lock_, LOCK_EX);
-        end_change();
+    lock(wait);
+    if (is_locked_ && (fs::exists(directory_ / scratch_directory) ||
+                       fs::exists(directory_ / standby_directory))) {
+        take_lock(LOCK_EX, wait);
+        if (is_locked_)
+            end_change();
     }
 }
 
-void Pins::lock(Access access) {
+// flock has no time-out.
+void Pins::take_lock(int kind, std::chrono::seconds wait) {
+    const auto deadline = std::chrono::steady_clock::now() + wait;
+    while (!(is_locked_ = flock(lock_.get(), kind | LOCK_NB) == 0)) {
+        checked(errno == EWOULDBLOCK ? 0 : -1, "lock the pins");
+        if (std::chrono::steady_clock::now() >= deadline)
+            break;
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    if (!is_locked_ && access_ != Access::read)
+        throw PinsBusy(
+            fmt::format("another weir command has held the lock on {} for {} s; if it is "
+                        "suspended, resume or end it: `lslocks` names it",
+                        quote(directory_.native()), wait.count()));
+}
+
+void Pins::lock(std::chrono::seconds wait) {
     struct stat held {};
     // `detach` may remove the directory while this waits for it.
     for (struct stat named{};
          stat(directory_.c_str(), &named) != 0 || named.st_ino != held.st_ino;) {
-        if (access == Access::create && fs::create_directories(directory_))
+        if (access_ == Access::create && fs::create_directories(directory_))
             fs::permissions(directory_, fs::perms::owner_all);
         const int handle = open(directory_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (handle < 0 && errno == ENOENT) {
-            if (access != Access::create)
+            if (access_ != Access::create)
                 refuse_as_detached();
             continue;
         }
         lock_ = Descriptor(handle, "open the pin directory");
-        wait_for_lock(lock_, access == Access::read ? LOCK_SH : LOCK_EX);
+        take_lock(access_ == Access::read ? LOCK_SH : LOCK_EX, wait);
         checked(fstat(handle, &held), "inspect the pin directory");
     }
     filter_handle_ =
@@ -129,6 +143,18 @@ std::optional<std::string> Pins::revision() const {
 }
 
 std::optional<Running> Pins::find_running() const {
+    // Without the lock, a pin can go while it is being opened.
+    for (int tries_left = is_locked_ ? 0 : 3;; tries_left--) {
+        try {
+            return open_running();
+        } catch (const std::exception&) {
+            if (tries_left == 0)
+                throw;
+        }
+    }
+}
+
+std::optional<Running> Pins::open_running() const {
     auto engine = open_engine(directory_ / engine_directory);
     const auto id = engine ? engine->installed_ruleset() : std::nullopt;
     if (!id)

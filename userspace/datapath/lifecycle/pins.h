@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -19,17 +21,36 @@ struct Directories {
     std::filesystem::path state = "/var/lib/weir";
 };
 
+/// Another command has the lock, and may be suspended.
+struct PinsBusy : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+/// How long to wait for the lock.
+namespace patience {
+constexpr std::chrono::seconds none{0};
+constexpr std::chrono::seconds reader{5};   ///< Less than a scrape of the metrics has.
+constexpr std::chrono::seconds service{10}; ///< Less than its watchdog has.
+constexpr std::chrono::seconds command{30};
+} // namespace patience
+
 /// One instance's directory in bpffs, locked for as long as this object lives.
 class Pins {
   public:
     enum class Access { read, change, create };
 
-    /// Throws NotAttached if there is no such directory, unless it is to be created.
-    Pins(const std::filesystem::path& directory, Access access);
+    /// Throws NotAttached if there is no such directory, unless it is to be created. If the lock is
+    /// not to be had in time, a reader goes on without it, and others get PinsBusy.
+    Pins(const std::filesystem::path& directory, Access access, std::chrono::seconds wait);
+    Pins(const std::filesystem::path& directory, Access access)
+        : Pins(directory, access, access == Access::read ? patience::reader : patience::command) {}
     /// Removes the directory if nothing is left in it.
     ~Pins();
     Pins(const Pins&) = delete;
     Pins& operator=(const Pins&) = delete;
+
+    /// If not, a change may be half done.
+    [[nodiscard]] bool is_locked() const { return is_locked_; }
 
     /// Nothing if no rules are in force, or a later layout version's are.
     [[nodiscard]] std::optional<Running> find_running() const;
@@ -66,12 +87,15 @@ class Pins {
   private:
     [[nodiscard]] std::vector<Hooks> all_hooks() const;
     void finish_switch(const Engine& engine) const;
-    void lock(Access access);
+    [[nodiscard]] std::optional<Running> open_running() const;
+    void lock(std::chrono::seconds wait);
+    void take_lock(int kind, std::chrono::seconds wait);
     void require_own_namespace(const Manifest& manifest) const;
 
     std::filesystem::path directory_;
     Access access_;
     Descriptor lock_;
+    bool is_locked_ = false;
     std::uint32_t filter_handle_ = 0;
 };
 

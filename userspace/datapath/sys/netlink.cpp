@@ -1,10 +1,12 @@
 #include "datapath/sys/netlink.h"
 
+#include <cstring>
 #include <map>
 #include <memory>
 #include <system_error>
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <libmnl/libmnl.h>
 #include <linux/ethtool.h>
 #include <linux/pkt_cls.h>
@@ -13,6 +15,7 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
 
+#include "config/text.h"
 #include "datapath/sys/descriptor.h"
 
 namespace weir {
@@ -113,6 +116,33 @@ std::vector<Link> list_links() {
                          .hardware_type = header.ifi_type});
     });
     return links;
+}
+
+std::optional<Network> address_in(const sockaddr* address) {
+    if (address == nullptr || (address->sa_family != AF_INET && address->sa_family != AF_INET6))
+        return std::nullopt;
+    const Family family = address->sa_family == AF_INET ? Family::ipv4 : Family::ipv6;
+    Network result{family, {}, address_bits(family)};
+    if (family == Family::ipv4)
+        std::memcpy(result.bytes.data(), &reinterpret_cast<const sockaddr_in*>(address)->sin_addr,
+                    sizeof(in_addr));
+    else
+        std::memcpy(result.bytes.data(), &reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr,
+                    sizeof(in6_addr));
+    return result.unmapped();
+}
+
+std::vector<InterfaceAddress> list_addresses() {
+    ifaddrs* first = nullptr;
+    checked(getifaddrs(&first), "list this machine's addresses");
+    const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+    std::vector<InterfaceAddress> found;
+    for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+        std::string_view label = each->ifa_name; // Such as "eth0:1".
+        if (const auto address = address_in(each->ifa_addr))
+            found.push_back({std::string(take_until(label, ':')), *address});
+    }
+    return found;
 }
 
 std::string ingress_qdisc_kind(std::uint32_t ifindex) {

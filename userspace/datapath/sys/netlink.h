@@ -1,8 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "config/network.h"
+
+struct sockaddr;
 
 namespace weir {
 
@@ -25,9 +30,17 @@ struct Filter {
     std::uint32_t program = 0;  ///< The id of a BPF filter's program.
 };
 
+struct InterfaceAddress {
+    std::string interface;
+    Network address;
+};
+
 enum class Direction { ingress, egress };
 
 std::vector<Link> list_links();
+std::vector<InterfaceAddress> list_addresses();
+/// Nothing unless it is IPv4 or IPv6.
+std::optional<Network> address_in(const sockaddr* address);
 
 /// "clsact", "ingress", or empty.
 std::string ingress_qdisc_kind(std::uint32_t ifindex);

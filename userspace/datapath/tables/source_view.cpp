@@ -21,12 +21,15 @@ namespace {
 
 constexpr std::size_t most_per_rule = 20;
 
-void find_listing(const Engine& engine, Ledger& ledger, const Policy& policy,
+void find_listing(const Engine& engine, Ledger& ledger, const Manifest& manifest,
                   const Network& address, SourceView& view) {
+    const Policy& policy = manifest.config.policy;
     if (address == view.address && any_contains(policy.trusted_proxies, address)) {
         view.listing = Listing::trusted_proxy;
     } else if (any_contains(policy.allow, address)) {
         view.listing = Listing::in_allow;
+    } else if (any_contains(manifest.own_addresses, address)) {
+        view.listing = Listing::gateway;
     } else if (const auto found = deciding_override(engine, address)) {
         view.listing = found->is_ban ? Listing::banned : Listing::exempted;
         view.override = ledger.with_owners(*found);
@@ -88,7 +91,7 @@ SourceView view_source(const Engine& engine, const Manifest& manifest, const Net
     Ledger ledger(engine, manifest.config.policy, state_directory);
     for (const Network& each : {address, client})
         if (view.listing == Listing::none)
-            find_listing(engine, ledger, manifest.config.policy, each, view);
+            find_listing(engine, ledger, manifest, each, view);
     if (!address.is_address())
         view.inside = ledger.read_first(most_per_rule, address).listed;
     const CachedRefusals refusals(engine);

@@ -17,7 +17,7 @@
 namespace weir {
 
 /// What decides for an address before any rule does.
-enum class Listing { none, trusted_proxy, in_allow, exempted, banned, denied };
+enum class Listing { none, trusted_proxy, in_allow, gateway, exempted, banned, denied };
 
 struct RuleView {
     Rule rule;
