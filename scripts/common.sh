@@ -83,23 +83,26 @@ build_with_tests() {
     build "$1" -DWEIR_TESTS=ON -DWEIR_WERROR=ON
 }
 
-# The upgrade test starts from this commit's binary, build/released/weir.
-released_commit=7322140dabab763944f5ff887b910bba34355ed3
-
-build_released() {
-    local directory=build/released
-    [[ ! -x $directory/weir || ! -e $directory/$released_commit.stamp ]] || return 0
-    if ! git cat-file -e "$released_commit"; then
-        echo "The upgrade test needs commit $released_commit; use a clone with the whole history" >&2
+# build_release VERSION COMMIT puts that commit's weir, and its module if it has one, in build/VERSION.
+build_release() {
+    local directory=build/$1
+    [[ ! -x $directory/weir || ! -e $directory/$2.stamp ]] || return 0
+    if ! git cat-file -e "$2"; then
+        echo "The upgrade tests need commit $2; use a clone with the whole history" >&2
         exit 1
     fi
     rm -rf "$directory"
     mkdir -p "$directory/source"
-    git archive "$released_commit" | tar -x -C "$directory/source"
+    git archive "$2" | tar -x -C "$directory/source"
     # Unoptimised C++ compiles fastest, and the BPF programs have flags of their own.
     cmake -S "$directory/source" -B "$directory/objects" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None >&2
     cmake --build "$directory/objects" --target weir --parallel "$(nproc)" >&2
-    mv "$directory/objects/weir" "$directory/weir"
+    find "$directory/objects" -maxdepth 1 \( -name weir -o -name '*.so' \) -exec mv {} "$directory" \;
     rm -r "$directory/source" "$directory/objects"
-    touch "$directory/$released_commit.stamp"
+    touch "$directory/$2.stamp"
+}
+
+build_releases() {
+    build_release 0.1.0 7322140dabab763944f5ff887b910bba34355ed3
+    build_release 0.2.0 411f673631f14a8bb63f2e082b06fa28cbf1d8b9
 }

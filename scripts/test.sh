@@ -4,6 +4,6 @@
 source "$(dirname "$0")/common.sh"
 require_root
 build_with_tests all
-build_released
+build_releases
 install_traefik
 ctest --test-dir build --output-on-failure --no-tests=error "$@"

@@ -10,9 +10,9 @@
 /* Beside XDP's own verdicts: a function that returns it has filled in its reply_action. */
 #define XDP_REWRITE 16
 
+/* Keep their numbers: in an upgrade, one version's XDP hands them to the other's tc. */
 enum reply_kind {
     /* Back to the client. */
-    REPLY_CHALLENGE,
     REPLY_SYN_ACK,
     REPLY_ANSWER,
     REPLY_CLOSE,
@@ -38,7 +38,9 @@ struct reply_action {
 
 static __always_inline bool goes_back(__u8 kind) { return kind < REPLY_RESET_SERVER; }
 
-static __always_inline bool answers_syn(__u8 kind) { return kind <= REPLY_SYN_ACK; }
+static __always_inline bool answers_syn(const struct reply_action* action) {
+    return (action->tcp_flags & TCPHDR_SYN) && goes_back(action->kind);
+}
 
 static __always_inline bool ends_connection(__u8 kind) {
     return kind == REPLY_ANSWER || kind == REPLY_RESET_SERVER || kind == REPLY_RESET_BOTH;

@@ -89,7 +89,7 @@ static __always_inline bool write_plain_frame(struct xdp_md* xdp, struct compose
 static __always_inline bool write_frame(struct xdp_md* xdp, struct composer* composer,
                                         const struct packet* packet,
                                         const struct reply_action* action) {
-    if (!answers_syn(action->kind))
+    if (!answers_syn(action))
         read_options(xdp, AT_XDP, packet, &composer->options);
     compose_tail(composer, action, action->kind);
     const __u32 bytes =

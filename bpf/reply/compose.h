@@ -130,7 +130,7 @@ static __always_inline void compose_tail(struct composer* composer,
         composer->tail_bytes = TCPOLEN_MSS;
     } else if (kind == REPLY_STRIPPED_SYN) {
         sum = append_own_options(composer);
-    } else if (goes_back(kind) && !answers_syn(kind) && composer->options.has_timestamp) {
+    } else if (goes_back(kind) && !answers_syn(action) && composer->options.has_timestamp) {
         sum = append_timestamp(composer);
     }
     composer->header_bytes = segment_bytes(composer);
@@ -185,7 +185,6 @@ static __always_inline __u8 flags_for(const struct reply_action* action, enum re
         return TCPHDR_ACK | TCPHDR_FIN;
     case REPLY_ANSWER:
         return TCPHDR_ACK | TCPHDR_PSH | TCPHDR_FIN;
-    case REPLY_CHALLENGE:
     case REPLY_ACKNOWLEDGE:
     case REPLY_PROBE:
         return TCPHDR_ACK;

@@ -67,7 +67,7 @@ __noinline int challenge(const struct arrival* arrival, struct challenges* own,
                                  arrival->packet.seq);
     /* Conntrack before Linux 6.2 passes the reset only if its number is behind the SYN's. */
     cookie |= ~(cookie - arrival->packet.seq) & SEQ_HALF;
-    reply_to_client(action, &arrival->packet, REPLY_CHALLENGE, ~cookie);
+    reply_to_client(action, &arrival->packet, REPLY_ACKNOWLEDGE, ~cookie);
     action->ack = cookie;
     return COUNTED(challenged, XDP_REWRITE);
 }

@@ -7,9 +7,10 @@ import socket
 
 import pytest
 
+from lab.https import MODULE, HttpsNginx
 from lab.repeaters import Repeater, under_traffic
-from lab.site import SERVER, Site
-from lab.weir import BINARY, RELEASED_BINARY, rule
+from lab.site import NEIGHBOUR, SERVER, Site
+from lab.weir import BINARY, LAST_RELEASE, RELEASED_BINARY, rule
 
 FLOODER, HOG, HONEST, BANNED, EXEMPT, RESTING, LATE = SOURCES = [f"10.1.3.{host}" for host in range(1, 8)]
 DATAGRAMS, LOGINS = 10, 3
@@ -144,3 +145,36 @@ def test_an_upgrade_that_is_killed_keeps_limiting_and_can_be_run_again(cleanup, 
     resolver.send(*[RESTING] * DATAGRAMS)
     assert resolver.received() == {RESTING: DATAGRAMS - 8}
     assert [honest.ask("/login").status for _ in range(LOGINS)] == [404] * (LOGINS - 1) + [503]
+
+
+@pytest.mark.parametrize("mode", ["native", "generic"])
+def test_from_the_last_release_connections_go_on_and_its_module_keeps_working(cleanup, mode):
+    site = Site(cleanup, mode, nginx=False)
+    site.client.sysctl("ipv4/tcp_max_tw_buckets", 0)
+    weir = site.weir
+    rules = [rule(LOGINS, "login", [80, 443], "1h", paths=["/login"]), rule(10**9, "web", [80, 443], "1h")]
+    weir.binary = LAST_RELEASE / "weir"
+    released = weir.run(*rules, reported_ports=[443], capacity=CAPACITY)
+    nginx = HttpsNginx(site, module=LAST_RELEASE / MODULE.name)
+    weir("ban", BANNED, "--for", "1h", "--by", "feed")
+    assert nginx.statuses(LOGINS + 1, "/login") == [404] * LOGINS + [503]
+    honest, half_said = site.session(NEIGHBOUR, timeout=30), site.session(NEIGHBOUR, timeout=30)
+    half_said.socket.sendall(b"GET / HTTP/1.1\r\nHo")
+
+    customer = Repeater(lambda: honest.ask().status, most=500_000)
+    secure_hog = Repeater(lambda: nginx.ask("/login").status, most=500_000)
+    hog = Repeater(lambda: site.ask("/login").status, most=500_000)
+    with under_traffic(customer, secure_hog, hog):
+        released.send_signal(signal.SIGUSR2)
+        assert released.wait(30) == 0
+        weir.binary = BINARY
+        weir.run(*rules, reported_ports=[443], capacity=CAPACITY)
+
+    assert (set(customer.results), set(secure_hog.results)) == ({200}, {503})
+    # A connection that is open at the switch is picked up at its first response.
+    assert set(hog.results) <= {404, 503} and hog.results[404] <= 1
+    half_said.socket.sendall(b"st: a\r\n\r\n")
+    assert half_said.read().status == 200
+    assert [honest.ask("/login").status for _ in range(LOGINS + 1)] == [404] * LOGINS + [503]
+    assert [each["network"] for each in weir.json("status")["bans"]] == [BANNED]
+    assert weir.problems() == ""

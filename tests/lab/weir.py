@@ -13,7 +13,8 @@ from .timing import await_tick
 
 BUILD = Path(os.environ["WEIR_BUILD"])
 BINARY = BUILD / "weir"
-RELEASED_BINARY = BUILD / "released/weir"
+RELEASED_BINARY = BUILD / "0.1.0/weir"
+LAST_RELEASE = BUILD / "0.2.0"
 SOURCE = Path(__file__).resolve().parents[2]
 
 
