@@ -4,8 +4,8 @@
 #include "weir/layout.h"
 
 #define WEIR_SOURCE_TAGS 65536
-#define WEIR_BUFFERS_KIB (120 * 1024)
-#define WEIR_BUFFERS_WITH_RESERVE_KIB (128 * 1024) /* The rest is for trusted proxies. */
+#define WEIR_BUFFERS_KIB (120U << 10)
+#define WEIR_BUFFERS_WITH_RESERVE_KIB (128U << 10) /* The rest is for trusted proxies. */
 #define WEIR_LEAST_SHARE_KIB 16
 
 struct weir_buffers {

@@ -13,7 +13,7 @@ using Texts = std::vector<std::string>;
 const std::string cross_site = "Sec-Fetch-Site: cross-site\r\n";
 const std::string image = cross_site + "Sec-Fetch-Mode: no-cors\r\nSec-Fetch-Dest: image";
 
-std::string ban_rule(const std::string& lines) {
+std::string striking_rule(const std::string& lines) {
     return web_rule("ports = [80, 443]\nban_after = 3\nban_for = '1h'\n" + lines);
 }
 
@@ -41,7 +41,7 @@ TEST(CrossSite, RequestsAreRefusedAndBanOnlyAVisitorWhoWentThere) {
         {"X-Fetch-Site: cross-site", true}};
     for (const char* condition : {"", "paths = '/*'"})
         for (const auto& [fields, bans] : cases) {
-            const Gateway gateway(reported + ban_rule(std::string("limit = 1\n") + condition));
+            const Gateway gateway(reported + striking_rule(std::string("limit = 1\n") + condition));
             report(gateway, 4, "192.0.2.1", fields);
             EXPECT_EQ(gateway.counts().counters.limited, 3);
             EXPECT_EQ(banned(gateway).size(), bans ? 1 : 0) << condition << fields;
@@ -49,7 +49,7 @@ TEST(CrossSite, RequestsAreRefusedAndBanOnlyAVisitorWhoWentThere) {
 }
 
 TEST(CrossSite, RequestsInPacketsBanNobodyEither) {
-    Gateway gateway("trusted_proxies = '10.0.0.1'\n" + ban_rule("limit = 1"));
+    Gateway gateway("trusted_proxies = '10.0.0.1'\n" + striking_rule("limit = 1"));
     std::vector<Connection> open;
     for (int each = 0; each < 6; each++)
         open.push_back(connect(gateway));
@@ -72,7 +72,7 @@ TEST(CrossSite, RequestsInPacketsBanNobodyEither) {
 }
 
 TEST(CrossSite, RefusalsHoldAClientToTheAllowanceOfHandshakes) {
-    Gateway gateway(reported + ban_rule("limit = 1\npaths = '/*'"));
+    Gateway gateway(reported + striking_rule("limit = 1\npaths = '/*'"));
     const auto syns_passed = [&](const std::string& source) {
         int total = 0;
         for (int each = 0; each < 30; each++)
@@ -89,7 +89,7 @@ TEST(CrossSite, RefusalsHoldAClientToTheAllowanceOfHandshakes) {
 
 TEST(SharedKeys, BanOnlyAClientWhoseOwnEventsExceedTheLimit) {
     for (const char* key : {"key = []", "key = ['host']", "key = []\nalgorithm = 'bucket'"}) {
-        const Gateway gateway(reported + ban_rule(std::string("limit = 10\n") + key));
+        const Gateway gateway(reported + striking_rule(std::string("limit = 10\n") + key));
         report(gateway, 12, "192.0.2.1", "Host: a");
         report(gateway, 12, "192.0.2.2", "Host: a");
         EXPECT_EQ(banned(gateway), Texts()) << key;
@@ -99,7 +99,7 @@ TEST(SharedKeys, BanOnlyAClientWhoseOwnEventsExceedTheLimit) {
 }
 
 TEST(SharedKeys, BanNoOfficeForOneRefusalAmongManyKeys) {
-    const Gateway gateway(reported + ban_rule("limit = 2\nkey = ['header:k']"));
+    const Gateway gateway(reported + striking_rule("limit = 2\nkey = ['header:k']"));
     for (int key = 0; key < 20; key++)
         report(gateway, 2, "192.0.2.1", "K: " + std::to_string(key));
     report(gateway, 2, "192.0.2.1", "K: 0");
@@ -109,7 +109,7 @@ TEST(SharedKeys, BanNoOfficeForOneRefusalAmongManyKeys) {
 }
 
 TEST(SharedKeys, OfConnectionsBanNoLatecomer) {
-    Gateway gateway(ban_rule("limit = 5\nkey = []\ncount = 'connections'"));
+    Gateway gateway(striking_rule("limit = 5\nkey = []\ncount = 'connections'"));
     Connection(gateway).reply("", rst | ack);
     const auto open = [&](int count, const std::string& source) {
         for (int each = 0; each < count; each++) {

@@ -143,7 +143,8 @@ def test_cross_site_requests_ban_nobody_and_their_connection_ends(site, set_up):
 
 
 def test_weirs_yes_opens_no_page_that_needs_a_password(site):
-    guard = f'satisfy any; allow 192.0.2.1; deny all; auth_basic a; auth_basic_user_file {site.gateway.file("users", "")};'
+    users = site.gateway.file("users", "")
+    guard = f"satisfy any; allow 192.0.2.1; deny all; auth_basic a; auth_basic_user_file {users};"
     site.start_container(lambda text: text.replace("add_header Retry", guard + "add_header Retry"))
     site.weir.start("-c", site.rules("nginx in a container"))
     assert site.ask_securely().status in (401, 403)

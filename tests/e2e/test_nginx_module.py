@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from lab.clients import chromium
 from lab.fastcgi import FastCgi
 from lab.https import HttpsNginx
 from lab.nodes import eventually
@@ -237,3 +238,13 @@ def test_status_notices_a_port_that_nobody_reports(site):
     assert site.statuses(2, port=81, source=NEIGHBOUR) == [204, 204]
     assert "port 81 gets connections and no reports" in site.weir.problems()
     assert "port 443" not in site.weir.problems()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tag", ["img", "iframe"])
+def test_another_sites_page_gets_no_reader_in_chromium_banned(site, tag):
+    serve(site, web(100, ban_after=200, ban_for="10m"))
+    page = site.client.file("page.html", "".join(f'<{tag} src="https://{SERVER}/?{n}"></{tag}>' for n in range(500)))
+    chromium(site.client, f"file://{page}", "--ignore-certificate-errors", "--dump-dom")
+    assert counts(site)[1] > 200
+    assert site.weir.json("status")["bans"] == []
