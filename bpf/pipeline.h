@@ -140,7 +140,9 @@ static __always_inline int apply_rules(struct context* context, const struct wei
 
     const bool opens_reported =
         (port->flags & WEIR_PORT_REPORTED) && !lacks_header && is_syn(packet);
-    if (port->flags & WEIR_PORT_REPORTED)
+    /* On UDP, only a reported port has requests rules. */
+    if ((port->flags & WEIR_PORT_REPORTED) ||
+        (packet->protocol == WEIR_UDP && any_of(&port->rules, &ruleset->by_count[WEIR_REQUESTS])))
         note_packet_to(packet->destination_port, opens_reported);
     match_client(match, ruleset, live, &packet->source, packet->family);
     if (match->client.flags & WEIR_ALLOWED)

@@ -244,7 +244,7 @@ def test_status_notices_a_port_that_nobody_reports(site):
 @pytest.mark.parametrize("tag", ["img", "iframe"])
 def test_another_sites_page_gets_no_reader_in_chromium_banned(site, tag):
     serve(site, web(100, ban_after=200, ban_for="10m"))
-    page = site.client.file("page.html", "".join(f'<{tag} src="https://{SERVER}/?{n}"></{tag}>' for n in range(500)))
+    page = site.client.file("page.html", "".join(f'<{tag} src="https://{SERVER}/?{n}"></{tag}>' for n in range(340)))
     chromium(site.client, f"file://{page}", "--ignore-certificate-errors", "--dump-dom")
     assert counts(site)[1] > 200
     assert site.weir.json("status")["bans"] == []

@@ -1,5 +1,7 @@
 """Whose requests nginx reports: the gateway's own, and those that come through a relay or to another port."""
 
+import socket
+
 import pytest
 
 from lab.examples import NAME, Example, haproxy
@@ -127,6 +129,15 @@ def test_the_remedy_for_a_balancer_that_speaks_the_proxy_protocol(cleanup):
     nginx.await_limiting()
     assert [ask(each) for each in ["192.0.2.1"] * 3 + ["192.0.2.2"]] == [200, 200, 503, 200]
     assert not site.weir.problems()
+
+
+def test_a_port_that_gets_only_http3_is_sound(site):
+    nginx = serve(site, 8443)
+    site.gateway.firewall("prerouting", f"tcp dport 9443 dnat to {SERVER}:8443", kind="nat")
+    assert [nginx.ask(port=9443).status for _ in range(3)] == [200, 200, 503]
+    assert "bans drop nothing" in site.weir.problems()
+    site.client.socket(socket.AF_INET, socket.SOCK_DGRAM).sendto(b"x", (SERVER, 8443))
+    eventually(lambda: not site.weir.problems())
 
 
 def test_a_list_that_covers_the_gateways_network_draws_a_warning(site):
