@@ -155,7 +155,7 @@ def test_from_the_last_release_connections_go_on_and_its_module_keeps_working(cl
     rules = [rule(LOGINS, "login", [80, 443], "1h", paths=["/login"]), rule(10**9, "web", [80, 443], "1h")]
     weir.binary = LAST_RELEASE / "weir"
     released = weir.run(*rules, reported_ports=[443], capacity=CAPACITY)
-    nginx = HttpsNginx(site, module=LAST_RELEASE / MODULE.name)
+    nginx = HttpsNginx(site, module_file=LAST_RELEASE / MODULE.name)
     weir("ban", BANNED, "--for", "1h", "--by", "feed")
     assert nginx.statuses(LOGINS + 1, "/login") == [404] * LOGINS + [503]
     honest, half_said = site.session(NEIGHBOUR, timeout=30), site.session(NEIGHBOUR, timeout=30)

@@ -29,8 +29,8 @@ def open_files(pid):
 class HttpsNginx:
     """Serves "hello" at / on ports 443 and 8443, and in the clear on 80. It logs each status and $weir_rule."""
 
-    def __init__(self, site, server="", http="", main="", workers=1, module=MODULE, logs=True, certificate=None,
-                 daemon=False):
+    def __init__(self, site, server="", http="", main="", workers=1, module=True, logs=True, certificate=None,
+                 daemon=False, module_file=MODULE):
         self.site, self.worker_count = site, workers
         node, home = site.gateway, site.gateway.home
         home.chmod(0o755)
@@ -39,7 +39,7 @@ class HttpsNginx:
         self.certificate, key = certificate or make_certificate(node, NAME)
         self.log, self.error_log, self.pid_file = home / "https.log", home / "error.log", home / "https.pid"
         config = node.file("https.conf", f"""
-            {f"load_module {shutil.copy(module, home)};" if module else ""}
+            {f"load_module {shutil.copy(module_file, home)};" if module else ""}
             {main}
             user www-data;
             worker_processes {workers};
