@@ -51,6 +51,7 @@ TEST(CrossSite, RequestsAreRefusedAndBanOnlyAVisitorWhoWentThere) {
 TEST(CrossSite, RequestsInPacketsBanNobodyEither) {
     Gateway gateway("trusted_proxies = '10.0.0.1'\n" + striking_rule("limit = 1"));
     std::vector<Connection> open;
+    open.reserve(6);
     for (int each = 0; each < 6; each++)
         open.push_back(connect(gateway));
     for (Connection& each : open)
